@@ -1,0 +1,44 @@
+AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/src \
+	$(YAJL_CFLAGS) $(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(SYSTEMD_CFLAGS)
+AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_FLAGS)
+AM_LDFLAGS = $(HARDENING_LDFLAGS)
+
+# Everything but the command line is one library, which the unit tests link too.
+# libsystemd is absent on purpose: it is loaded only by the commands that talk to systemd.
+noinst_LIBRARIES = libagentbox.a
+libagentbox_a_SOURCES =
+LDADD = libagentbox.a $(YAJL_LIBS) $(SECCOMP_LIBS) $(CAP_LIBS)
+
+bin_PROGRAMS = agentbox
+agentbox_SOURCES =
+
+noinst_PROGRAMS =
+check_PROGRAMS =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = autogen.sh LICENSE README.md
+
+include libocispec/local.mk
+include src/local.mk
+include src/profile/local.mk
+include src/cgroup/local.mk
+include src/seccomp/local.mk
+include tests/local.mk
+include contrib/local.mk
+include docs/local.mk
+
+# The name that the binary is called under selects a profile.
+PROFILE_LINKS = agentbox-strict agentbox-oci
+CLEANFILES += $(PROFILE_LINKS)
+
+all-local: $(PROFILE_LINKS)
+
+$(PROFILE_LINKS): | agentbox
+	$(AM_V_GEN)ln -sf agentbox $@
+
+install-exec-hook:
+	cd "$(DESTDIR)$(bindir)" && for link in $(PROFILE_LINKS); do ln -sf agentbox $$link; done
+
+uninstall-hook:
+	cd "$(DESTDIR)$(bindir)" && rm -f $(PROFILE_LINKS)

@@ -1,0 +1,66 @@
+AC_PREREQ([2.69])
+AC_INIT([agentbox], [0.1.0])
+AC_CONFIG_SRCDIR([src/base/error.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+AC_CANONICAL_HOST
+
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: install pkg-config or pkgconf])])
+PKG_PROG_PKG_CONFIG
+
+# NEED_LIBRARY(variable prefix, pkg-config module, Debian package, Fedora package)
+AC_DEFUN([NEED_LIBRARY], [PKG_CHECK_MODULES([$1], [$2], [],
+	[AC_MSG_ERROR([$2 is missing: install $3 (Debian, Ubuntu) or $4 (Fedora)])])])
+NEED_LIBRARY([YAJL], [yajl >= 2.1], [libyajl-dev], [yajl-devel])
+NEED_LIBRARY([SECCOMP], [libseccomp >= 2.5], [libseccomp-dev], [libseccomp-devel])
+NEED_LIBRARY([CAP], [libcap], [libcap-dev], [libcap-devel])
+NEED_LIBRARY([SYSTEMD], [libsystemd], [libsystemd-dev], [systemd-devel])
+AC_SEARCH_LIBS([dlopen], [dl])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+# ADD_FLAG(variable, flag): adds the flag if the toolchain takes it.
+AC_DEFUN([ADD_FLAG], [
+	AC_MSG_CHECKING([whether $CC accepts $2])
+	saved_CFLAGS=$CFLAGS
+	CFLAGS="$CFLAGS -Werror $2"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM([#include <string.h>])], [accepted=yes; $1="$$1 $2"], [accepted=no])
+	CFLAGS=$saved_CFLAGS
+	AC_MSG_RESULT([$accepted])])
+
+WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla"
+WARNING_CFLAGS="$WARNING_CFLAGS -Wno-missing-field-initializers"
+AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [make warnings errors]))
+AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+
+HARDENING_CFLAGS="-fPIE -fstack-protector-strong -fno-strict-overflow -fno-delete-null-pointer-checks"
+HARDENING_LDFLAGS="-pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed"
+ADD_FLAG([HARDENING_CFLAGS], [-fstack-clash-protection])
+ADD_FLAG([HARDENING_CFLAGS], [-fcf-protection])
+ADD_FLAG([HARDENING_CFLAGS], [-mbranch-protection=standard])
+ADD_FLAG([HARDENING_CFLAGS], [-ftrivial-auto-var-init=zero])
+
+AC_ARG_ENABLE([sanitizers], AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan, for tests]))
+AS_IF([test "$enable_sanitizers" = yes],
+	[SANITIZER_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+	 AC_DEFINE([SANITIZED], [1], [Built with sanitizers.])],
+	[ADD_FLAG([HARDENING_CFLAGS], [-D_FORTIFY_SOURCE=3])])
+
+AC_SUBST([WARNING_CFLAGS])
+AC_SUBST([HARDENING_CFLAGS])
+AC_SUBST([HARDENING_LDFLAGS])
+AC_SUBST([SANITIZER_FLAGS])
+
+commit=$(git -C "$srcdir" rev-parse --short HEAD 2>/dev/null) || commit=unknown
+AC_DEFINE_UNQUOTED([GIT_COMMIT], ["$commit"], [The commit that was configured.])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

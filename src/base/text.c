@@ -1,0 +1,186 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/list.h"
+
+bool text_equal(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+char *text_copy(const char *text)
+{
+	return text_copy_part(text, strlen(text));
+}
+
+char *text_copy_part(const char *text, size_t length)
+{
+	return memcpy(arena_alloc(length + 1), text, length);
+}
+
+static void make_room(struct builder *builder, size_t extra)
+{
+	if (builder->bytes && extra < builder->capacity - builder->length)
+		return;
+	builder->capacity = builder->length * 2 + extra + 1;
+
+	char *larger = arena_alloc(builder->capacity);
+
+	builder->bytes = builder->bytes ? memcpy(larger, builder->bytes, builder->length) : larger;
+}
+
+void builder_add(struct builder *builder, const void *bytes, size_t length)
+{
+	make_room(builder, length);
+	if (length > 0)
+		memcpy(builder->bytes + builder->length, bytes, length);
+	builder->length += length;
+	builder->bytes[builder->length] = '\0';
+}
+
+_printf_(2, 0) static void add_formatted(struct builder *builder, const char *format, va_list arguments)
+{
+	va_list again;
+
+	va_copy(again, arguments);
+	int measured = vsnprintf(NULL, 0, format, again);
+	size_t length = measured < 0 ? 0 : (size_t)measured;
+	va_end(again);
+
+	make_room(builder, length);
+	vsnprintf(builder->bytes + builder->length, length + 1, format, arguments);
+	builder->length += length;
+}
+
+void builder_format(struct builder *builder, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_formatted(builder, format, arguments);
+	va_end(arguments);
+}
+
+const char *builder_text(const struct builder *builder)
+{
+	return builder->bytes ?: "";
+}
+
+char *text_format(const char *format, ...)
+{
+	struct builder builder = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_formatted(&builder, format, arguments);
+	va_end(arguments);
+	return builder.bytes;
+}
+
+const char *text_trim(const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+
+	size_t length = strlen(text);
+
+	while (length > 0 && isspace((unsigned char)text[length - 1]))
+		length--;
+	return text_copy_part(text, length);
+}
+
+/* By hand, because gmtime_r opens the time zone files, which inside a container are the image's. */
+const char *text_timestamp(struct timespec time)
+{
+	static const int month_days[] = { 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31 };
+	long day = time.tv_sec / 86400, second = time.tv_sec % 86400;
+	int year = 1970, month = 0;
+
+	for (;;) {
+		bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+		int days = month_days[month] + (leap && month == 1);
+
+		if (day < days)
+			break;
+		day -= days;
+		month = (month + 1) % 12;
+		year += month == 0;
+	}
+	return text_format("%04d-%02d-%02ldT%02ld:%02ld:%02ld.%09ldZ", year, month + 1, day + 1,
+			   second / 3600, second / 60 % 60, second % 60, time.tv_nsec);
+}
+
+bool parse_uint(const char *text, uint64_t max, uint64_t *value)
+{
+	uint64_t result = 0;
+
+	if (text_empty(text))
+		return false;
+	for (; *text; text++)
+		if (*text < '0' || *text > '9' || __builtin_mul_overflow(result, 10, &result) ||
+		    __builtin_add_overflow(result, *text - '0', &result))
+			return false;
+	if (result > max)
+		return false;
+	*value = result;
+	return true;
+}
+
+bool parse_int(const char *text, int64_t min, int64_t max, int64_t *value)
+{
+	const char *digits = text_after(text, "-");
+	uint64_t magnitude;
+
+	if (!parse_uint(digits ?: text, (uint64_t)INT64_MAX + (digits != NULL), &magnitude))
+		return false;
+
+	int64_t result = (int64_t)(digits ? 0 - magnitude : magnitude);
+
+	if (result < min || result > max)
+		return false;
+	*value = result;
+	return true;
+}
+
+const char *path_clean(const char *path)
+{
+	oci_strings parts = strings_split(path, "/"), kept = { 0 };
+
+	FOR_EACH (part, parts) {
+		if (text_equal(*part, ".."))
+			kept.count -= kept.count > 0;
+		else if (!text_equal(*part, "."))
+			LIST_APPEND(kept, *part);
+	}
+	return text_format("/%s", strings_join(kept, "/"));
+}
+
+const char *path_absolute(const char *base, const char *path)
+{
+	return path[0] == '/' ? path : text_format("%s/%s", base, path);
+}
+
+bool path_within(const char *path, const char *directory)
+{
+	const char *rest = text_after(path, directory);
+
+	return rest && (*rest == '\0' || *rest == '/' || text_equal(directory, "/"));
+}

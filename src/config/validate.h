@@ -1,0 +1,8 @@
+/* Checks on a config that need no knowledge of the host. */
+#pragma once
+
+#include "base/error.h"
+#include "libocispec/oci.h"
+
+_must_check_ int config_validate(const struct oci_config *config, struct error *err);
+_must_check_ int process_validate(const struct oci_process *process, struct error *err);

@@ -1,0 +1,54 @@
+/* Profiles, and what they do to a config. */
+#pragma once
+
+#include "base/error.h"
+#include "config/extras.h"
+#include "libocispec/oci.h"
+#include "profile/settings.h"
+
+struct profile {
+	const char *name;
+	bool hardened;
+	struct settings settings;
+};
+
+/* By name, or by path if `choice` has a slash. */
+_must_check_ int profile_load(const char *choice, struct profile *profile, struct error *err);
+
+/* For the state. Reading tolerates settings that did not exist when it was written. */
+struct json *profile_to_json(const struct profile *profile);
+_must_check_ int profile_from_json(const struct json *saved, struct profile *profile, struct error *err);
+
+enum change_kind {
+	CHANGE_REWRITE,
+	CHANGE_REFUSAL,
+	CHANGE_NOTE,
+};
+
+struct change {
+	enum change_kind kind;
+	const char *setting; /* NULL if no setting lifts it */
+	const char *text;
+};
+typedef OCI_LIST(struct change) change_list;
+
+struct rewritten {
+	struct oci_config config;
+	struct extras extras;
+	change_list changes;
+};
+
+/* Fails with the first refusal, if there is one. */
+_must_check_ int changes_check(const struct profile *profile, change_list changes, struct error *err);
+struct json *changes_to_json(change_list changes);
+
+/* Holds a process for `exec` to the profile. `saved` is the config that the container was created with. */
+_must_check_ int profile_hold_process(const struct profile *profile, const struct oci_config *saved,
+				      struct oci_process *process, struct error *err);
+/* The same for `update`. */
+_must_check_ int profile_hold_resources(const struct profile *profile, const struct oci_config *saved,
+					struct oci_resources *resources, struct error *err);
+struct syscall_policy profile_syscall_policy(const struct profile *profile);
+
+/* "agentbox.KEY" for each setting that an annotation could loosen. */
+oci_strings profile_annotation_names(void);

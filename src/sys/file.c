@@ -1,0 +1,203 @@
+#include "sys/file.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/document.h"
+#include "base/list.h"
+#include "base/text.h"
+
+int fd_identify(int fd, struct file_id *id)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return negative_errno();
+	*id = (struct file_id){ status.st_dev, status.st_ino };
+	return 0;
+}
+
+int fd_read_all(int fd, size_t limit, char **text, size_t *length)
+{
+	struct builder content = { 0 };
+	char chunk[16 * KIB];
+	ssize_t count;
+
+	do {
+		count = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
+		if (count < 0)
+			return negative_errno();
+		if ((size_t)count > limit - content.length)
+			return -EFBIG;
+		builder_add(&content, chunk, (size_t)count);
+	} while (count > 0);
+	*text = content.bytes;
+	if (length)
+		*length = content.length;
+	return 0;
+}
+
+int fd_write_all(int fd, const void *bytes, size_t length)
+{
+	for (const char *next = bytes; length > 0;) {
+		ssize_t count = TEMP_FAILURE_RETRY(write(fd, next, length));
+
+		if (count < 0 && errno == EAGAIN) {
+			TRY(fd_wait(fd, POLLOUT, -1));
+			continue;
+		}
+		if (count < 0)
+			return negative_errno();
+		next += count;
+		length -= (size_t)count;
+	}
+	return 0;
+}
+
+int file_read(int dir, const char *path, size_t limit, char **text, size_t *length)
+{
+	_cleanup_close_ int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? negative_errno() : fd_read_all(fd, limit, text, length);
+}
+
+int file_write(int dir, const char *path, const char *text)
+{
+	_cleanup_close_ int fd = openat(dir, path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW);
+
+	if (fd < 0 || TEMP_FAILURE_RETRY(write(fd, text, strlen(text))) < 0)
+		return negative_errno();
+	return 0;
+}
+
+int file_replace(int dir, const char *path, const void *bytes, size_t length, mode_t mode)
+{
+	uint64_t tag;
+
+	if (getrandom(&tag, sizeof(tag), GRND_INSECURE) < 0)
+		return negative_errno();
+
+	const char *slash = strrchr(path, '/');
+	const char *temporary =
+		text_format("%.*s.new-%016lx", slash ? (int)(slash + 1 - path) : 0, path, (unsigned long)tag);
+	_cleanup_close_ int fd = openat(dir, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+	if (fd < 0)
+		return negative_errno();
+
+	int result = fd_write_all(fd, bytes, length);
+
+	if (result == 0 && renameat(dir, temporary, dir, path) < 0)
+		result = negative_errno();
+	if (result < 0)
+		unlinkat(dir, temporary, 0);
+	return result;
+}
+
+int file_load_json(int dir, const char *path, unsigned flags, struct json **root, struct error *err)
+{
+	_cleanup_close_ int fd = text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+						       : openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	struct stat status;
+	size_t length;
+	char *text;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return fail_errno(err, "cannot open %s", path);
+
+	int result = (size_t)status.st_size > JSON_MAX_BYTES
+			     ? -EFBIG
+			     : fd_read_all(fd, JSON_MAX_BYTES, &text, &length);
+
+	if (result == -EFBIG)
+		return fail(err, EFBIG, "%s: larger than the limit of %zu MiB", path, JSON_MAX_BYTES / MIB);
+	if (result < 0)
+		return fail_code(err, result, "cannot read %s", path);
+	return document_parse(path, text, length, flags, root, err);
+}
+
+int file_load(int dir, const char *path, const struct schema *schema, void *out, struct error *err)
+{
+	struct json *root;
+
+	TRY(file_load_json(dir, path, 0, &root, err));
+	return document_decode(schema, path, root, out, err);
+}
+
+int directory_make_all(const char *path, mode_t mode)
+{
+	if (mkdir(path, mode) == 0 || errno == EEXIST)
+		return 0;
+
+	const char *slash = strrchr(path, '/');
+
+	if (errno != ENOENT || !slash || slash == path)
+		return negative_errno();
+	TRY(directory_make_all(text_copy_part(path, (size_t)(slash - path)), mode));
+	return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : negative_errno();
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+int directory_list(int dir, const char *path, oci_strings *names)
+{
+	_cleanup_close_ int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	_Alignas(struct dirent64) char entries[8 * KIB];
+	oci_strings found = { 0 };
+	ssize_t length;
+
+	if (fd < 0)
+		return negative_errno();
+	while ((length = getdents64(fd, entries, sizeof(entries))) > 0)
+		for (ssize_t at = 0; at < length;) {
+			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+
+			if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+				LIST_APPEND(found, text_copy(entry->d_name));
+			at += entry->d_reclen;
+		}
+	if (length < 0)
+		return negative_errno();
+	if (found.items)
+		qsort(found.items, found.count, sizeof(*found.items), compare_names);
+	*names = found;
+	return 0;
+}
+
+int link_read(int dir, const char *path, const char **target)
+{
+	char text[PATH_MAX];
+	ssize_t length = readlinkat(dir, path, text, sizeof(text));
+
+	if (length < 0)
+		return negative_errno();
+	if ((size_t)length == sizeof(text))
+		return -ENAMETOOLONG;
+	*target = text_copy_part(text, (size_t)length);
+	return 0;
+}
+
+int fd_wait(int fd, short events, int timeout_ms)
+{
+	struct pollfd watched = { .fd = fd, .events = events };
+	int ready = (int)TEMP_FAILURE_RETRY(poll(&watched, 1, timeout_ms));
+
+	return ready < 0 ? negative_errno() : ready;
+}
+
+int64_t monotonic_ms(void)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}

@@ -1,0 +1,68 @@
+/* Descriptors and whole files on the host. Functions without a `struct error` return a bare negative errno.
+ */
+#pragma once
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "libocispec/schema.h"
+
+static inline void fd_close(int *fd)
+{
+	int saved_errno = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = saved_errno;
+}
+
+#define _cleanup_close_ _cleanup_(fd_close)
+
+static inline int fd_take(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+/* Which file, or which namespace, a descriptor is. */
+struct file_id {
+	uint64_t device, inode;
+};
+
+static inline bool file_id_equal(struct file_id a, struct file_id b)
+{
+	return a.device == b.device && a.inode == b.inode;
+}
+
+_must_check_ int fd_identify(int fd, struct file_id *id);
+
+/* NUL-terminated, in the arena; -EFBIG past `limit`. `length` may be NULL. */
+_must_check_ int fd_read_all(int fd, size_t limit, char **text, size_t *length);
+_must_check_ int fd_write_all(int fd, const void *bytes, size_t length);
+
+_must_check_ int file_read(int dir, const char *path, size_t limit, char **text, size_t *length);
+/* To a file that exists, in one write, as kernel interfaces want. */
+_must_check_ int file_write(int dir, const char *path, const char *text);
+/* By rename, so that readers see the old content or all of the new. Does not sync. */
+_must_check_ int file_replace(int dir, const char *path, const void *bytes, size_t length, mode_t mode);
+_must_check_ int file_load_json(int dir, const char *path, unsigned flags, struct json **root,
+				struct error *err);
+/* `out` must be zeroed. */
+_must_check_ int file_load(int dir, const char *path, const struct schema *schema, void *out,
+			   struct error *err);
+
+_must_check_ int directory_make_all(const char *path, mode_t mode);
+/* Without "." and "..", sorted. */
+_must_check_ int directory_list(int dir, const char *path, oci_strings *names);
+_must_check_ int link_read(int dir, const char *path, const char **target);
+
+/* 1 when the descriptor is ready, 0 at the deadline; a negative timeout waits for ever. */
+_must_check_ int fd_wait(int fd, short events, int timeout_ms);
+int64_t monotonic_ms(void);

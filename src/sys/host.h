@@ -1,0 +1,21 @@
+/* Who the caller is, and what kind of machine this is. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+_must_check_ int host_check_kernel(struct error *err);
+
+bool host_in_user_namespace(void);
+/* Anyone but the real root: an ordinary user, or root inside a rootless engine's user namespace. */
+bool host_rootless(void);
+/* The caller's uid one level out, if it is in a user namespace. */
+uid_t host_outer_uid(void);
+/* /run for the real root; otherwise $XDG_RUNTIME_DIR, or NULL without one. */
+const char *host_runtime_directory(void);
+
+bool host_runs_systemd(void);
+bool host_has_apparmor(void);
+bool host_has_selinux(void);

@@ -1,0 +1,17 @@
+/* /etc/passwd, parsed here because NSS would load an image's libraries. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "sys/root.h"
+
+struct passwd_entry {
+	const char *name, *home;
+};
+
+bool passwd_find(const char *text, uint32_t uid, struct passwd_entry *entry);
+
+/* Both fields are NULL if the tree has no /etc/passwd or the uid is not in it. */
+_must_check_ int passwd_lookup(const struct root *root, uint32_t uid, struct passwd_entry *entry,
+			       struct error *err);
