@@ -30,6 +30,7 @@ struct oci_bool {
 
 #define OCI_INT(number) ((struct oci_int){ true, (number) })
 #define OCI_UINT(number) ((struct oci_uint){ true, (number) })
+#define OCI_BOOL(truth) ((struct oci_bool){ true, (truth) })
 
 struct oci_pair {
 	const char *key;
