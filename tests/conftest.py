@@ -1,0 +1,93 @@
+"""Fixtures and markers for the black-box tests. support/host.py lists the variables that steer them."""
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import Bundle, DescriptorSocket, Runtime, host  # noqa: E402
+from support.bundle import collect_programs  # noqa: E402
+from support.system import become_subreaper  # noqa: E402
+from support.workspace import Workspace, remove_tree  # noqa: E402
+
+# Marker: what it needs, and whether that is here.
+NEEDS = {
+    "root": ("root", host.ROOT),
+    "rootless": ("an ordinary user", not host.ROOT),
+    "many_ids": ("root or subordinate ids", host.MANY_IDS),
+    "isolated": ("tests/isolated, as it changes /etc or /run", host.ISOLATED),
+    "cgroups": ("cgroups: root, or the user's systemd", host.CGROUPS),
+    "cgroup_v1": ("cgroup v1", host.CGROUPS and not host.CGROUP_V2),
+    "cgroup_v2": ("cgroup v2", host.CGROUPS and host.CGROUP_V2),
+    "cgroupfs": ("the cgroupfs manager", host.ROOT and not host.SYSTEMD),
+    "systemd": ("the systemd manager", host.SYSTEMD),
+    "sys_resource": ("CAP_SYS_RESOURCE", host.SYS_RESOURCE),
+    "agentbox": ("agentbox, not a peer", host.IS_AGENTBOX),
+}
+
+
+def pytest_configure(config):
+    for name, (what, _) in NEEDS.items():
+        config.addinivalue_line("markers", f"{name}: needs {what}")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for name in sorted({marker.name for marker in item.iter_markers()} & NEEDS.keys()):
+            what, present = NEEDS[name]
+            if not present:
+                item.add_marker(pytest.mark.skip(reason=f"needs {what}"))
+
+
+@pytest.fixture(scope="session")
+def session_directory():
+    """Unlike pytest's own, open to the users of user namespaces, and short enough for socket names."""
+    os.umask(0o022)
+    become_subreaper()
+    path = Path(tempfile.mkdtemp(prefix="agentbox-")).resolve()
+    path.chmod(0o755)
+    collect_programs(path)
+    yield path
+    remove_tree(path)
+
+
+@pytest.fixture
+def workspace(session_directory):
+    """Afterwards its containers are deleted; then any state, process, cgroup, mount or unit is a failure."""
+    workspace = Workspace(session_directory)
+    yield workspace
+    workspace.finish()
+
+
+@pytest.fixture
+def new_bundle(workspace, session_directory):
+    """new_bundle(*args) makes one more bundle."""
+    return lambda *args: Bundle(workspace.new_path("bundle"), workspace.new_id(), session_directory, args)
+
+
+@pytest.fixture
+def bundle(new_bundle):
+    return new_bundle()
+
+
+@pytest.fixture
+def runtime(workspace):
+    """Under the oci profile, with a state root of its own."""
+    return Runtime(workspace, "oci", workspace.path / "state")
+
+
+@pytest.fixture
+def hardened(runtime):
+    """Under the default profile, with the same state root."""
+    if not host.IS_AGENTBOX:
+        pytest.skip("needs agentbox, not a peer")
+    return runtime.using(profile=None)
+
+
+@pytest.fixture
+def descriptor_socket(workspace):
+    server = DescriptorSocket(workspace.new_path("socket"))
+    workspace.cleanup.callback(server.close)
+    return server

@@ -1,0 +1,136 @@
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "probe.h"
+
+const char *outcome(long result)
+{
+	return result >= 0 ? "OK" : strerrorname_np(errno);
+}
+
+static long number(const char *text)
+{
+	return strtol(text, NULL, 0);
+}
+
+static int probe_pause(char **args)
+{
+	sigset_t all;
+	int received;
+
+	(void)args;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	puts("ready");
+	do {
+		received = sigwaitinfo(&all, NULL);
+		if (received > 0)
+			printf("signal %d\n", received);
+	} while (received != SIGTERM);
+	return 0;
+}
+
+static int probe_forks(char **args)
+{
+	long count = 0, most = number(args[0]);
+	int hold[2];
+	pid_t pid = 0;
+	char byte;
+
+	if (pipe(hold) < 0)
+		return 1;
+	while (count < most && (pid = fork()) > 0)
+		count++;
+	if (pid == 0 && count < most) {
+		close(hold[1]);
+		_exit(read(hold[0], &byte, 1) != 0);
+	}
+	printf("%ld %s\n", count, outcome(pid));
+	return 0;
+}
+
+static int probe_eat(char **args)
+{
+	size_t size = (size_t)number(args[0]) << 20;
+	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return 1;
+	memset(memory, 1, size);
+	puts("OK");
+	return 0;
+}
+
+static int probe_open(char **args)
+{
+	int flags = strcmp(args[0], "r") == 0 ? O_RDONLY : O_WRONLY;
+
+	if (strcmp(args[0], "c") == 0)
+		flags |= O_CREAT;
+	for (char **path = args + 1; *path; path++)
+		puts(outcome(open(*path, flags | O_NONBLOCK | O_NOCTTY, 0644)));
+	return 0;
+}
+
+static int probe_listen(char **args)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(number(args[0])) };
+	int server = socket(AF_INET, SOCK_STREAM, 0);
+
+	if (server < 0 || bind(server, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(server, 8) < 0) {
+		puts(outcome(-1));
+		return 1;
+	}
+	puts("ready");
+	for (;;)
+		close(accept(server, NULL, NULL));
+}
+
+static int probe_connect(char **args)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(number(args[1])) };
+	struct timeval patience = { .tv_sec = 10 };
+	int client = socket(AF_INET, SOCK_STREAM, 0);
+
+	if (client < 0 || inet_pton(AF_INET, args[0], &address.sin_addr) != 1)
+		return 1;
+	setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	puts(outcome(connect(client, (struct sockaddr *)&address, sizeof(address))));
+	return 0;
+}
+
+static const struct command {
+	const char *name;
+	int least_arguments;
+	int (*run)(char **args);
+	const char *usage;
+} commands[] = {
+	{ "facts", 0, probe_facts, ": what this process is and has, as JSON" },
+	{ "syscalls", 1, probe_syscalls, " NAME[,ARGUMENT]...: one outcome a line, each from a fresh child" },
+	{ "pause", 0, probe_pause, ": prints \"ready\", then each signal, until SIGTERM" },
+	{ "forks", 1, probe_forks, " N: how many of N children could be made, and the last outcome" },
+	{ "eat", 1, probe_eat, " MIB: touches that much memory" },
+	{ "open", 2, probe_open, " r|w|c PATH...: the outcome of opening each to read, write or create" },
+	{ "listen", 1, probe_listen, " PORT: prints \"ready\", and accepts TCP connections for ever" },
+	{ "connect", 2, probe_connect, " ADDRESS PORT: the outcome of a TCP connection" },
+	{ NULL },
+};
+
+int main(int argc, char **argv)
+{
+	setlinebuf(stdout);
+	for (const struct command *command = commands; command->name; command++)
+		if (argc >= 2 + command->least_arguments && strcmp(argv[1], command->name) == 0)
+			return command->run(argv + 2);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(stderr, "probe %s%s\n", command->name, command->usage);
+	return 2;
+}

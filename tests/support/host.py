@@ -1,0 +1,57 @@
+"""The machine that the tests run on, and the runtime that they test.
+
+AGENTBOX               the binary; runc can stand in, to check the tests themselves
+AGENTBOX_PROBE         tests/probe, built; by default the one in the binary's build tree, or a fresh one
+AGENTBOX_TEST_MANAGER  cgroupfs (the default) or systemd
+"""
+import os
+import pwd
+import shutil
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+BINARY = Path(os.path.abspath(shutil.which(os.environ.get("AGENTBOX", "agentbox"))
+                              or os.environ.get("AGENTBOX", TESTS.parent / "agentbox")))
+IS_AGENTBOX = BINARY.name.startswith("agentbox")
+MANAGER = os.environ.get("AGENTBOX_TEST_MANAGER", "cgroupfs")
+SYSTEMD = MANAGER == "systemd"
+ROOT = os.geteuid() == 0
+ISOLATED = "AGENTBOX_TEST_ISOLATED" in os.environ
+
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+CGROUP_V2 = (CGROUP_ROOT / "cgroup.controllers").exists()
+# An ordinary user has cgroups only through their own systemd.
+CGROUPS = ROOT or SYSTEMD
+
+
+def _has_capability(bit: int) -> bool:
+    status = Path("/proc/self/status").read_text()
+    return bool(int(status.split("CapEff:")[1].split()[0], 16) >> bit & 1)
+
+
+def _subordinate_range(path: str) -> tuple[int, int] | None:
+    if ROOT or not shutil.which("newuidmap") or not os.path.exists(path):
+        return None
+    names = {str(os.geteuid())} | {user.pw_name for user in pwd.getpwall() if user.pw_uid == os.geteuid()}
+    rows = (line.split(":") for line in Path(path).read_text().splitlines())
+    return next(((int(row[1]), int(row[2])) for row in rows if row[0] in names), None)
+
+
+SYS_RESOURCE = _has_capability(24)
+SUBUIDS = _subordinate_range("/etc/subuid")
+SUBGIDS = _subordinate_range("/etc/subgid")
+# Whether a container can have users other than its root.
+MANY_IDS = ROOT or bool(SUBUIDS and SUBGIDS)
+
+
+def cgroup_directory(pid: int | str, controller: str) -> Path:
+    """Where a process's files for one controller are, on either cgroup version."""
+    for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if CGROUP_V2 and not controllers or controller in controllers.split(","):
+            return CGROUP_ROOT / controllers / path.lstrip("/")
+    raise LookupError(f"this host has no {controller} controller")
+
+
+def namespace(pid: int | str, name: str) -> int:
+    return os.stat(f"/proc/{pid}/ns/{name}").st_ino
