@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "probe.h"
@@ -107,6 +108,27 @@ static int probe_connect(char **args)
 	return 0;
 }
 
+static int probe_notify(char **args)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	const char *path = getenv("NOTIFY_SOCKET");
+	int client = socket(AF_UNIX, SOCK_DGRAM, 0);
+
+	if (client < 0 || !path)
+		return 1;
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	puts(outcome(
+		sendto(client, args[0], strlen(args[0]), 0, (struct sockaddr *)&address, sizeof(address))));
+	return probe_pause(args);
+}
+
+static int probe_swap(char **args)
+{
+	while (renameat2(AT_FDCWD, args[0], AT_FDCWD, args[1], RENAME_EXCHANGE) == 0 || errno == EBUSY)
+		usleep(10);
+	return 1;
+}
+
 static const struct command {
 	const char *name;
 	int least_arguments;
@@ -121,6 +143,8 @@ static const struct command {
 	{ "open", 2, probe_open, " r|w|c PATH...: the outcome of opening each to read, write or create" },
 	{ "listen", 1, probe_listen, " PORT: prints \"ready\", and accepts TCP connections for ever" },
 	{ "connect", 2, probe_connect, " ADDRESS PORT: the outcome of a TCP connection" },
+	{ "notify", 1, probe_notify, " TEXT: sends it to $NOTIFY_SOCKET, then pauses" },
+	{ "swap", 2, probe_swap, " PATH PATH: exchanges the two for ever" },
 	{ NULL },
 };
 

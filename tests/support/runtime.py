@@ -80,6 +80,13 @@ class Runtime:
     def with_flags(self, *flags: Any) -> "Runtime":
         return self.using(flags=(*self.flags, *flags))
 
+    def under(self, *prefix: Any) -> "Runtime":
+        return self.using(prefix=(*self.prefix, *prefix))
+
+    def in_shell(self, script: str) -> "Runtime":
+        """Called by a shell script, as "$@"."""
+        return self.under("/bin/sh", "-c", script, "sh")
+
     def with_settings(self, settings: dict[str, Any]) -> "Runtime":
         """Under a profile file of this content."""
         path = self.workspace.new_path("profile").with_suffix(".json")

@@ -1,9 +1,12 @@
 """Descriptors that a runtime sends, and terminals."""
+import contextlib
+import fcntl
 import os
 import select
 import socket
 import termios
 from pathlib import Path
+from typing import Any
 
 from .system import DEADLINE
 
@@ -13,6 +16,15 @@ class Terminal:
 
     def __init__(self, fd: int) -> None:
         self.fd, self.text = fd, ""
+
+    @classmethod
+    def open(cls, cleanup: contextlib.ExitStack) -> tuple["Terminal", dict[str, Any]]:
+        """A new terminal, and the options of subprocess.Popen that put a command in its foreground."""
+        master, peer = os.openpty()
+        for fd in (master, peer):
+            cleanup.callback(os.close, fd)
+        return cls(master), {"stdin": peer, "stdout": peer, "stderr": peer, "start_new_session": True,
+                             "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
 
     def _read(self) -> bool:
         assert select.select([self.fd], [], [], DEADLINE)[0], f"the terminal fell silent after {self.text!r}"

@@ -51,6 +51,7 @@ class Workspace:
         self.token = "t" + secrets.token_hex(4)
         self.path = parent / self.token
         self.path.mkdir()
+        self.probe = parent / "probe"
         self.runtimes: list[Any] = []
         self.cleanup = contextlib.ExitStack()  # runs once the containers are deleted
         self._outputs: list[Path] = []
@@ -77,7 +78,8 @@ class Workspace:
 
     def mount(self, target: Path, *arguments: Any) -> Path:
         """Runs mount(8) on the host, until the test ends."""
-        target.mkdir(parents=True, exist_ok=True)
+        if not target.exists():
+            target.mkdir(parents=True)
         subprocess.run(["mount", *arguments, target], check=True)
         self.cleanup.callback(unmount, target)
         return target
@@ -87,6 +89,12 @@ class Workspace:
         process = self.cleanup.enter_context(subprocess.Popen([str(word) for word in command], **options))
         self.cleanup.callback(process.kill)
         return process
+
+    def holder(self, *prefix: Any, args: tuple[Any, ...] = ("pause",)) -> int:
+        """The pid of a probe that a command such as `unshare --net` runs, once it is ready."""
+        process = self.background(*prefix, self.probe, *args, stdout=subprocess.PIPE)
+        assert process.stdout.readline() == b"ready\n"
+        return process.pid
 
     def reap(self, pids: set[int]) -> set[int]:
         """Reaps those of these children that have ended, and returns the rest."""

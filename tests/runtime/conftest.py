@@ -1,0 +1,39 @@
+import pytest
+
+from support import Facts, Result
+
+
+class Inside:
+    """Runs a command in a bundle's container, by one of the ways that a process gets there."""
+
+    def __init__(self, way):
+        self.way = way
+
+    def __call__(self, runtime, bundle, *args, after_create=None):
+        if self.way == "run":
+            return runtime.run(bundle.command(*args))
+        container = runtime.create(bundle.command(*args) if self.way == "start" else bundle)
+        if after_create:
+            after_create(container.pid)
+        if self.way == "start":
+            return Result(container.start().wait(), container.out, container.creation.err)
+        if self.way == "exec":
+            container.start()
+        return container.exec_process(*map(str, args))
+
+    def facts(self, runtime, bundle, **options):
+        return Facts(self(runtime, bundle, "probe", "facts", **options).ok())
+
+    def shell(self, runtime, bundle, script, **options):
+        return self(runtime, bundle, "sh", "-c", script, **options).ok()
+
+
+@pytest.fixture(params=["start", "exec"])
+def inside(request):
+    """As init, and through exec."""
+    return Inside(request.param)
+
+
+@pytest.fixture(params=["run", "start", "exec", "exec before start"])
+def every_way(request):
+    return Inside(request.param)
