@@ -1,6 +1,6 @@
 /*
  * A container's cgroup. Set-up goes: locate, (record), prepare, (clone), create, enter.
- * Everything but the queries about processes succeeds and does nothing for a disabled cgroup without limits.
+ * For a disabled cgroup, setting a limit, freezing, listing and signalling fail, and the rest does nothing.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ struct cgroup_abilities {
 
 /*
  * Chooses the manager and the place, and makes nothing. A cgroup that already holds processes is refused.
- * An unprivileged caller with nowhere to write gets a disabled cgroup.
+ * An unprivileged caller that names no path and has nowhere to write gets a disabled cgroup.
  */
 _must_check_ int cgroup_locate(enum cgroup_choice choice, const char *cgroups_path, const char *id,
 			       struct cgroup *cgroup, struct cgroup_abilities *abilities, struct error *err);
@@ -35,7 +35,7 @@ _must_check_ int cgroup_prepare(const struct cgroup *cgroup, int *clone_fd, stru
 
 /*
  * Makes the rest, with the config's limits and device rules in force, and with `pid` in it if systemd
- * manages it. Devices are denied but for the usual ones, the config's rules and its device nodes.
+ * manages it. Devices are denied but for the usual ones and the config's rules; any node may be made.
  */
 _must_check_ int cgroup_create(struct cgroup *cgroup, const struct oci_config *config, pid_t pid,
 			       struct error *err);

@@ -1,0 +1,14 @@
+libagentbox_a_SOURCES += \
+	src/cgroup/cgroup.c src/cgroup/cgroup.h \
+	src/cgroup/controllers.c src/cgroup/controllers.h \
+	src/cgroup/device_filter.c \
+	src/cgroup/devices.c src/cgroup/devices.h \
+	src/cgroup/directory.c src/cgroup/directory.h \
+	src/cgroup/exec.c \
+	src/cgroup/hierarchy.c src/cgroup/hierarchy.h \
+	src/cgroup/limits.c src/cgroup/limits.h \
+	src/cgroup/locate.c \
+	src/cgroup/permission.c src/cgroup/permission.h \
+	src/cgroup/processes.c src/cgroup/processes.h \
+	src/cgroup/settings.c src/cgroup/settings.h
+libagentbox_a_SOURCES += src/cgroup/each.h

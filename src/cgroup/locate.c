@@ -1,0 +1,123 @@
+/* Choosing a container's manager and directories. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/text.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/controllers.h"
+#include "cgroup/directory.h"
+#include "cgroup/each.h"
+#include "cgroup/hierarchy.h"
+#include "cgroup/permission.h"
+#include "sys/file.h"
+#include "sys/host.h"
+
+/* A relative path starts beside the caller on v2, where a cgroup with processes cannot have controlled
+ * children. */
+static const char *resolve(const struct cgroup_directory *own, const char *cgroups_path)
+{
+	const char *base = own->path;
+
+	if (cgroups_path[0] == '/')
+		base = own->mount;
+	else if (text_equal(own->mount, CGROUP_ROOT) && directory_is_v2(own) && !text_equal(base, own->mount))
+		base = path_parent(base);
+	return text_format("%s%s", base, path_clean(cgroups_path));
+}
+
+static int locate_in_cgroupfs(directory_set own, const char *cgroups_path, bool named, struct cgroup *cgroup,
+			      struct error *err)
+{
+	bool rootless = host_rootless();
+	int refusal = -ENOENT;
+
+	if (text_equal(path_clean(cgroups_path), "/"))
+		return fail(err, EINVAL, "cgroupsPath \"%s\" names no cgroup of the container's own",
+			    cgroups_path);
+	FOR_EACH (hierarchy, own) {
+		struct cgroup_directory directory = *hierarchy;
+
+		directory.path = resolve(hierarchy, cgroups_path);
+
+		int result = rootless ? permission_to_make(hierarchy, &directory) : 0;
+
+		if (result < 0)
+			refusal = result;
+		else
+			LIST_APPEND(cgroup->directories, directory);
+	}
+	if (cgroup->directories.count > 0) {
+		cgroup->manager = CGROUP_FS;
+		return named ? directory_check_unused(cgroup->directories.items, err) : 0;
+	}
+	if (rootless && !named)
+		return 0;
+	if (own.count == 0)
+		return fail(err, ENOTSUP,
+			    "no cgroup filesystem is mounted: mount one, or pass --cgroup-manager=disabled");
+	return fail_code(err, refusal, "unable to apply cgroup configuration: cannot make the cgroup \"%s\"",
+			 cgroups_path);
+}
+
+static struct cgroup_abilities abilities_on_v1(const struct cgroup *cgroup)
+{
+	const struct cgroup_directory *memory = cgroup_v1_directory(cgroup, "memory");
+
+	return (struct cgroup_abilities){
+		.pids = cgroup_v1_directory(cgroup, "pids"),
+		.memory = memory,
+		.swap = memory &&
+			access(text_format("%s/memory.memsw.limit_in_bytes", memory->mount), F_OK) == 0,
+		.cpu = cgroup_v1_directory(cgroup, "cpu"),
+	};
+}
+
+static struct cgroup_abilities abilities_on_v2(const struct cgroup_directory *own, const char *controllers)
+{
+	bool memory = words_contain(controllers, "memory");
+	/* Only a cgroup with the memory controller shows whether the kernel counts swap. */
+	bool uncounted = access(text_format("%s/memory.swap.max", own->path), F_OK) < 0 &&
+			 access(text_format("%s/memory.max", own->path), F_OK) == 0;
+
+	return (struct cgroup_abilities){
+		.pids = words_contain(controllers, "pids"),
+		.memory = memory,
+		.swap = memory && !uncounted,
+		.cpu = words_contain(controllers, "cpu"),
+		.unified = true,
+	};
+}
+
+int cgroup_locate(enum cgroup_choice choice, const char *cgroups_path, const char *id, struct cgroup *cgroup,
+		  struct cgroup_abilities *abilities, struct error *err)
+{
+	bool named = !text_empty(cgroups_path);
+	directory_set own;
+	uint64_t tag;
+
+	*cgroup = (struct cgroup){ .manager = CGROUP_DISABLED };
+	*abilities = (struct cgroup_abilities){ 0 };
+	if (choice == CGROUP_CHOOSE_DISABLED)
+		return 0;
+	if (getrandom(&tag, sizeof(tag), GRND_INSECURE) < 0)
+		return fail_errno(err, "cannot get random bytes");
+	cgroup->owner = text_format("%016" PRIx64, tag);
+	TRY(hierarchies_find(0, &own, err));
+
+	/* The tag keeps apart containers with one id under two state roots. */
+	const char *name = text_format("%.64s-%.8s", id, cgroup->owner);
+	bool unified =
+		own.count == 1 && directory_is_v2(own.items) && text_equal(own.items->mount, CGROUP_ROOT);
+
+	if (choice == CGROUP_CHOOSE_SYSTEMD)
+		return fail(err, ENOTSUP, "the systemd cgroup manager is not built yet");
+	TRY(locate_in_cgroupfs(own, named ? cgroups_path : text_format("agentbox-%s", name), named, cgroup,
+			       err));
+	if (unified && cgroup->manager == CGROUP_FS)
+		*abilities = abilities_on_v2(own.items, controllers_obtainable(cgroup->directories.items));
+	else
+		*abilities = abilities_on_v1(cgroup);
+	abilities->unified = unified;
+	return 0;
+}
