@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/src \
+AM_CPPFLAGS = -include config.h -iquote $(srcdir) -iquote $(srcdir)/src \
 	$(YAJL_CFLAGS) $(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(SYSTEMD_CFLAGS)
 AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_FLAGS)
 AM_LDFLAGS = $(HARDENING_LDFLAGS)

@@ -6,4 +6,29 @@ libagentbox_a_SOURCES += \
 	src/base/log.c src/base/log.h \
 	src/base/macro.h \
 	src/base/text.c src/base/text.h \
-	src/sys/file.c src/sys/file.h
+	src/sys/channel.c src/sys/channel.h \
+	src/sys/file.c src/sys/file.h \
+	src/sys/host.c src/sys/host.h \
+	src/sys/passwd.c src/sys/passwd.h \
+	src/sys/procfs.c src/sys/procfs.h \
+	src/sys/root.c src/sys/root.h \
+	src/sys/seal.c src/sys/seal.h \
+	src/sys/syscalls.h \
+	src/sys/task.c src/sys/task.h \
+	src/sys/unix.c src/sys/unix.h \
+	src/config/capabilities.c src/config/capabilities.h \
+	src/config/cgroup.h \
+	src/config/extras.h \
+	src/config/hook_stages.c src/config/hook_stages.h \
+	src/config/mount_options.c src/config/mount_options.h \
+	src/config/names.c src/config/names.h \
+	src/config/namespace_types.c src/config/namespace_types.h \
+	src/config/plan.c src/config/plan.h \
+	src/config/process_plan.c src/config/process_plan.h \
+	src/config/sysctl.c src/config/sysctl.h \
+	src/config/validate.c src/config/validate.h \
+	src/state/format.c \
+	src/state/live.c \
+	src/state/state.h \
+	src/state/store.c \
+	src/launch/resolve.h

@@ -8,6 +8,8 @@
 #include "sys/file.h"
 
 #define STATE_FORMAT 1
+/* Init listens here until `start`, which removes it. */
+#define START_SOCKET "start.sock"
 
 enum status {
 	STATUS_CREATING,
@@ -18,6 +20,7 @@ enum status {
 };
 
 struct state {
+	uint32_t format;
 	const char *id, *bundle, *rootfs, *created;
 	uint32_t owner;
 	oci_pairs annotations;
@@ -25,6 +28,7 @@ struct state {
 	/* Init. The start time tells it from a later process with the same pid. */
 	uint32_t pid;
 	uint64_t start_time;
+	bool ready; /* `create` has finished */
 
 	struct cgroup cgroup;
 	const char *rdt_group, *rdt_monitor; /* resctrl directories that are ours to remove */
@@ -34,16 +38,26 @@ struct state {
 
 	/* Inodes of namespaces; 0 for none. The engine's network is 0 when it is the host's. */
 	uint64_t engine_network, private_network;
+	const char *engine_network_path; /* if it was joined */
 	uint64_t pid_namespace, ipc_namespace;
 	uint32_t private_network_fd; /* where init keeps it until `start` */
 	bool owns_pid_namespace;
 	bool no_new_keyring;
+	uint64_t rootfs_mount; /* the id of a mount that was made in the host's own table; 0 for none */
 };
+
+extern const struct schema state_schema;
+extern const char *const status_names[];
+
+/* `out` must be zeroed. A format newer than this release's is -EPROTONOSUPPORT. */
+_must_check_ int state_decode(const char *name, const struct json *root, struct state *out,
+			      struct error *err);
 
 /* An open container. */
 struct container {
 	const char *state_root;
 	int dir;
+	bool locked;
 	struct state state;
 };
 
@@ -62,9 +76,14 @@ _must_check_ int container_claim(const char *state_root, const char *id, struct 
 /* -ENOENT, "container does not exist", for an unknown id. */
 _must_check_ int container_open(const char *state_root, const char *id, enum container_access access,
 				struct container *container, struct error *err);
-_must_check_ int container_lock(const struct container *container, struct error *err);
-void container_unlock(const struct container *container);
+/* For `delete --force`: settles for the first record, or for none, if the state is damaged or missing. */
+_must_check_ int container_salvage(const char *state_root, const char *id, struct container *container,
+				   struct error *err);
+/* -ENOENT if the container was deleted meanwhile. Reloads the state. */
+_must_check_ int container_lock(struct container *container, struct error *err);
+void container_unlock(struct container *container);
 void container_close(struct container *container);
+bool container_is_busy(const struct container *container); /* someone else holds the lock */
 
 _must_check_ int container_save(const struct container *container, struct error *err);
 /* The config as the profile left it. */
@@ -78,6 +97,9 @@ _must_check_ int container_list_ids(const char *state_root, oci_strings *ids, st
 
 /* A pidfd for init; -ESRCH, "container not running", if it has exited. */
 _must_check_ int container_open_init(const struct state *state, int *pidfd, struct error *err);
+
+/* The workload's network namespace, which before `start` is not the one that init is in. */
+_must_check_ int container_open_private_network(const struct state *state, int *fd, struct error *err);
 
 /*
  * The live container whose namespace of `type` (CLONE_NEWNET, CLONE_NEWPID or CLONE_NEWIPC) has this inode.

@@ -1,0 +1,25 @@
+#include "config/namespace_types.h"
+
+#include <linux/sched.h>
+
+#include "base/list.h"
+#include "base/text.h"
+
+const struct namespace_type namespace_types[NAMESPACE_COUNT] = {
+	[NAMESPACE_USER] = { "user", "user", CLONE_NEWUSER },
+	[NAMESPACE_IPC] = { "ipc", "ipc", CLONE_NEWIPC },
+	[NAMESPACE_UTS] = { "uts", "uts", CLONE_NEWUTS },
+	[NAMESPACE_NETWORK] = { "network", "net", CLONE_NEWNET },
+	[NAMESPACE_PID] = { "pid", "pid", CLONE_NEWPID },
+	[NAMESPACE_CGROUP] = { "cgroup", "cgroup", CLONE_NEWCGROUP },
+	[NAMESPACE_TIME] = { "time", "time", CLONE_NEWTIME },
+	[NAMESPACE_MOUNT] = { "mount", "mnt", CLONE_NEWNS },
+};
+
+const struct oci_namespace *config_namespace(const struct oci_config *config, enum namespace_index index)
+{
+	FOR_EACH (namespace, config->linux_.namespaces)
+		if (text_equal(namespace->type, namespace_types[index].name))
+			return namespace;
+	return NULL;
+}

@@ -1,0 +1,67 @@
+/* Everything that set-up needs, worked out beforehand. The container's process inherits it by clone. */
+#pragma once
+
+#include "config/cgroup.h"
+#include "config/extras.h"
+#include "config/mount_options.h"
+#include "config/namespace_types.h"
+#include "config/process_plan.h"
+
+struct namespace_plan {
+	int fresh;                   /* CLONE_NEW* flags */
+	int joined[NAMESPACE_COUNT]; /* descriptors, or -1 */
+	const struct oci_linux *spec; /* for id maps and time offsets */
+};
+
+struct mount_plan {
+	const struct oci_mount *spec;
+	const char *destination; /* clean, for comparing and for messages */
+	const char *source;      /* absolute, for a bind */
+	struct mount_options options;
+	struct file_id judged_source;
+};
+
+struct rootfs_plan {
+	const char *path;
+	bool readonly, no_pivot;
+	bool shares_mounts; /* has no mount namespace of its own or another's */
+	bool in_user_namespace, has_cgroup_namespace;
+	uint32_t propagation;
+	const char *label; /* SELinux, if the host has it */
+	OCI_LIST(struct mount_plan) mounts;
+	const struct oci_linux *spec; /* for devices, masked and read-only paths */
+	const struct extras *extras;
+	const struct cgroup *cgroup;
+};
+
+struct plan {
+	const struct oci_config *config;
+	const struct extras *extras;
+	struct namespace_plan namespaces;
+	struct rootfs_plan rootfs;
+	struct process_plan process;
+	/* Init waits in a second, new network namespace for the engine to wire, and leaves it at `start`. */
+	bool lends_network;
+};
+
+struct plan_inputs {
+	const struct oci_config *config; /* as the profile left it */
+	const struct extras *extras;
+	const struct cgroup *cgroup;
+	const char *bundle, *rootfs;
+	const int *joined;  /* one for each namespace */
+	int shared_network; /* another container's private namespace, or -1 */
+	bool no_pivot, starts_at_once;
+	bool in_user_namespace, has_selinux; /* the caller and its host */
+};
+
+_must_check_ int plan_make(const struct plan_inputs *inputs, struct plan *plan, struct error *err);
+
+/* Whether the runtime has work to do between the mounts and the change of root. */
+bool plan_pauses_for_hooks(const struct oci_config *config);
+
+bool namespace_is_fresh(const struct namespace_plan *plan, enum namespace_index index);
+bool namespace_is_entered(const struct namespace_plan *plan, enum namespace_index index);
+
+/* What an id inside is outside; -1 if it is not mapped. */
+int64_t id_on_host(oci_id_mappings mappings, uint32_t id);

@@ -1,0 +1,108 @@
+/* From a stored state to the live process and namespaces that it names. */
+#include "state/state.h"
+
+#include <linux/sched.h>
+#include <sys/stat.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/procfs.h"
+#include "sys/syscalls.h"
+#include "sys/task.h"
+
+int container_open_init(const struct state *state, int *pidfd, struct error *err)
+{
+	_cleanup_close_ int fd = state->pid > 0 ? sys_pidfd_open((pid_t)state->pid) : -1;
+	int result = state->pid == 0 ? -ESRCH : fd < 0 ? negative_errno() : 0;
+	uint64_t start_time = 0;
+
+	/* The pidfd comes first: if it is alive after the check, the check was about it. */
+	if (result == 0)
+		result = task_start_time((pid_t)state->pid, &start_time);
+	/* EINVAL and ENOENT: the number is now a thread's, or nobody's. */
+	if (result < 0 && result != -ESRCH && result != -ENOENT && result != -EINVAL)
+		return fail_code(err, result, "cannot examine the container's process %u", state->pid);
+	if (result < 0 || start_time != state->start_time || task_has_exited(fd))
+		return fail(err, ESRCH, "container not running");
+	*pidfd = fd_take(&fd);
+	return 0;
+}
+
+static int open_if_inode(const char *directory, const char *link, uint64_t inode)
+{
+	/* O_PATH first: once the workload runs, a descriptor's number may stand for anything. */
+	_cleanup_close_ int fd = procfs_follow(directory, link, O_PATH);
+	struct stat status, any_namespace;
+
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) < 0 || stat("/proc/self/ns/net", &any_namespace) < 0)
+		return negative_errno();
+	if (status.st_dev != any_namespace.st_dev || status.st_ino != inode)
+		return -ESTALE;
+	return procfs_reopen(fd, O_RDONLY);
+}
+
+int container_open_private_network(const struct state *state, int *fd, struct error *err)
+{
+	_cleanup_close_ int pidfd = -1, network = -1;
+
+	TRY(container_open_init(state, &pidfd, err));
+	/* In this order, because init enters the namespace before it closes the descriptor. */
+	if (state->private_network_fd > 0)
+		network = open_if_inode(text_format("%u/fd", state->pid),
+					text_format("%u", state->private_network_fd), state->private_network);
+	if (network < 0)
+		network = open_if_inode(text_format("%u/ns", state->pid), "net", state->private_network);
+	if (task_has_exited(pidfd))
+		return fail(err, ESRCH, "container not running");
+	if (network < 0)
+		return fail_code(err, network, "cannot open the private network of container %s", state->id);
+	*fd = fd_take(&network);
+	return 0;
+}
+
+/* Init does not keep the engine's namespace alive, and the kernel reuses a freed one's number. */
+static bool engine_network_remains(const struct state *state)
+{
+	struct stat status;
+
+	return stat(state->engine_network_path ?: text_format("/proc/%u/ns/net", state->pid), &status) == 0 &&
+	       status.st_ino == state->engine_network;
+}
+
+static bool has_namespace(const struct state *state, int type, uint64_t inode)
+{
+	if (type == CLONE_NEWNET)
+		return state->private_network == inode ||
+		       (state->engine_network == inode && engine_network_remains(state));
+	return (type == CLONE_NEWPID ? state->pid_namespace : state->ipc_namespace) == inode;
+}
+
+int container_find_by_namespace(const char *state_root, int type, uint64_t inode, struct state *found,
+				struct error *err)
+{
+	struct state oldest = { 0 };
+	oci_strings ids;
+
+	TRY(container_list_ids(state_root, &ids, err));
+	FOR_EACH (id, ids) {
+		struct arena_block *mark = arena_mark();
+		_cleanup_(container_close) struct container other = CONTAINER_INIT;
+		_cleanup_close_ int pidfd = -1;
+		struct error ignored;
+
+		/* The oldest is the one that the others joined. Engines keep other runtimes' states here too.
+		 */
+		if (container_open(state_root, *id, CONTAINER_READ, &other, &ignored) == 0 &&
+		    other.state.ready && has_namespace(&other.state, type, inode) &&
+		    (!oldest.id || other.state.start_time < oldest.start_time) &&
+		    container_open_init(&other.state, &pidfd, &ignored) == 0)
+			oldest = other.state;
+		else
+			arena_release(mark);
+	}
+	if (oldest.id)
+		*found = oldest;
+	return oldest.id != NULL;
+}

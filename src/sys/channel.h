@@ -1,0 +1,47 @@
+/* Messages of one fixed size between the runtime and a process that it has put in a container. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum message_type {
+	MESSAGE_CLOSED, /* not sent: the other end has gone, or has called execve */
+	MESSAGE_ERROR,
+	MESSAGE_PROCEED,
+	MESSAGE_WANT_ID_MAPS,
+	MESSAGE_PID,        /* value: the final process, as the runtime sees it */
+	MESSAGE_WANT_MOUNT, /* value: an index into the plan's mounts */
+	MESSAGE_MOUNT,      /* fd: that mount, detached */
+	MESSAGE_WANT_HOOKS,
+	MESSAGE_TERMINAL,        /* fd: the pty's master */
+	MESSAGE_READY,           /* value: where the process keeps its private network, or -1 */
+	MESSAGE_ENGINE_LISTENER, /* value: the descriptor's number in the sender */
+	MESSAGE_PROFILE_LISTENER, /* fd: the profile's seccomp listener */
+};
+
+struct message {
+	enum message_type type;
+	int value;
+	int fd;
+};
+
+#define MESSAGE_INIT ((struct message){ .fd = -1 })
+
+void message_close(struct message *message);
+
+_must_check_ int channel_make(int *one_end, int *other_end, struct error *err);
+
+_must_check_ int channel_send(int channel, enum message_type type, int value, int fd, struct error *err);
+void channel_send_error(int channel, const struct error *failure);
+
+/* The other end's error becomes ours. */
+_must_check_ int channel_receive(int channel, struct message *message, struct error *err);
+/* Fails unless the message is of that type. */
+_must_check_ int message_check(const struct message *message, enum message_type type, struct error *err);
+/* Both together. With a NULL `message`, makes no call but read(2). */
+_must_check_ int channel_expect(int channel, enum message_type type, struct message *message, struct error *err);
+
+_must_check_ int channel_proceed(int channel, struct error *err);
+/* Sends a request and waits to be told to proceed. */
+_must_check_ int channel_ask(int channel, enum message_type type, int value, int fd, struct error *err);

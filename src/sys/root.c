@@ -1,0 +1,112 @@
+#include "sys/root.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/file.h"
+#include "sys/procfs.h"
+#include "sys/syscalls.h"
+
+/* Any rename or mount on the machine makes the kernel give up on a path with "..". */
+#define RESOLVE_ATTEMPTS 1024
+#define MAX_DANGLING_LINKS 40
+
+int root_open(const char *host_path, struct root *root, struct error *err)
+{
+	int fd = open(host_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return fail_errno(err, "cannot open the root filesystem %s", host_path);
+	root->fd = fd;
+	return 0;
+}
+
+void root_close(struct root *root)
+{
+	fd_close(&root->fd);
+}
+
+static int resolve(const struct root *root, const char *path, int flags, unsigned restrictions)
+{
+	for (int attempt = 0; attempt < RESOLVE_ATTEMPTS; attempt++) {
+		int fd = sys_openat2(root->fd, path, flags | O_PATH | O_CLOEXEC,
+				     RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | restrictions);
+
+		if (fd >= 0)
+			return fd;
+		if (errno != EAGAIN)
+			break;
+	}
+	return negative_errno();
+}
+
+int root_resolve(const struct root *root, const char *path, int flags)
+{
+	return resolve(root, path, flags, 0);
+}
+
+int root_resolve_without_links(const struct root *root, const char *path, int flags)
+{
+	return resolve(root, path, flags, RESOLVE_NO_SYMLINKS);
+}
+
+/* The text only proposes what to make next: every descriptor comes from the kernel's resolver. */
+static int make(const struct root *root, const char *path, mode_t type, int *links_left)
+{
+	int flags = type == S_IFDIR ? O_DIRECTORY : 0;
+	int fd = root_resolve(root, path, flags);
+	oci_strings parts = fd == -ENOENT ? strings_split(path, "/") : (oci_strings){ 0 };
+
+	if (parts.count == 0)
+		return fd;
+
+	const char *name = parts.items[--parts.count];
+	const char *parent_path = text_format("/%s", strings_join(parts, "/"));
+	_cleanup_close_ int parent = make(root, parent_path, S_IFDIR, links_left);
+	const char *link;
+
+	if (parent < 0)
+		return parent;
+	if (link_read(parent, name, &link) == 0) {
+		if (--*links_left < 0)
+			return -ELOOP;
+		return make(root, path_absolute(parent_path, link), type, links_left);
+	}
+	if ((type == S_IFDIR ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0755, 0)) < 0 &&
+	    errno != EEXIST)
+		return negative_errno();
+	return root_resolve(root, path, flags);
+}
+
+int root_make(const struct root *root, const char *path, mode_t type)
+{
+	int links_left = MAX_DANGLING_LINKS;
+
+	return make(root, path, type, &links_left);
+}
+
+int root_read(const struct root *root, const char *path, size_t limit, char **text)
+{
+	_cleanup_close_ int found = root_resolve(root, path, 0);
+	struct stat status;
+
+	if (found < 0)
+		return found;
+	if (fstat(found, &status) < 0)
+		return negative_errno();
+	if (!S_ISREG(status.st_mode))
+		return -EINVAL;
+	/* Kernel files look regular and empty, and reading some of them blocks or has effects. */
+	if (status.st_size == 0) {
+		*text = text_copy("");
+		return 0;
+	}
+	if ((size_t)status.st_size > limit)
+		return -EFBIG;
+
+	_cleanup_close_ int fd = procfs_reopen(found, O_RDONLY | O_NONBLOCK);
+
+	return fd < 0 ? fd : fd_read_all(fd, limit, text, NULL);
+}

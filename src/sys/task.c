@@ -1,0 +1,134 @@
+#include "sys/task.h"
+
+#include <limits.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/file.h"
+#include "sys/procfs.h"
+#include "sys/syscalls.h"
+
+/* Counted from the field after the command's name, which may hold anything. */
+#define STAT_START_TIME_INDEX 19
+
+void task_close(struct task *task)
+{
+	fd_close(&task->pidfd);
+}
+
+int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *err)
+{
+	int pidfd = -1;
+	struct clone_args arguments = {
+		.flags = flags | CLONE_PIDFD | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0),
+		.pidfd = (uintptr_t)&pidfd,
+		.exit_signal = flags & CLONE_PARENT ? 0 : SIGCHLD,
+		.cgroup = cgroup_fd >= 0 ? (uint64_t)cgroup_fd : 0,
+	};
+	long pid = syscall(SYS_clone3, &arguments, sizeof(arguments));
+
+	if (pid < 0 && errno == ENOSYS)
+		return fail(err, ENOSYS, "clone3 is hidden, probably by a seccomp filter around agentbox");
+	if (pid < 0 && (flags & CLONE_NEWUSER) && (errno == EPERM || errno == ENOSPC))
+		return fail_errno(err, "cannot make a user namespace (see `agentbox doctor`)");
+	if (pid < 0)
+		return fail_errno(err, "cannot start a process");
+	*child = (struct task){ (pid_t)pid, pid > 0 ? pidfd : -1 };
+	return 0;
+}
+
+int task_exit_status(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+int task_wait(pid_t pid)
+{
+	int status;
+
+	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? negative_errno() : task_exit_status(status);
+}
+
+void task_end(struct task *child)
+{
+	/* Until it is reaped, a child's pid stays its own. */
+	if (child->pid > 0 && kill(child->pid, SIGKILL) == 0 && task_wait(child->pid) >= 0)
+		child->pid = 0;
+	task_close(child);
+}
+
+bool task_has_exited(int pidfd)
+{
+	return fd_wait(pidfd, POLLIN, 0) > 0;
+}
+
+int task_start_time(pid_t pid, uint64_t *start_time)
+{
+	char *text;
+
+	TRY(procfs_read(text_format("%d/stat", pid), &text));
+
+	const char *name_end = strrchr(text, ')');
+	oci_strings fields = strings_split(name_end ? name_end + 1 : "", " ");
+
+	if (fields.count <= STAT_START_TIME_INDEX ||
+	    !parse_uint(fields.items[STAT_START_TIME_INDEX], UINT64_MAX, start_time))
+		return -EBADMSG;
+	return 0;
+}
+
+void signals_reset(void)
+{
+	/* The raw call, because the C library hides the signals that it reserves. Zero is SIG_DFL. */
+	static const uint64_t default_action[4], nothing;
+
+	for (int signal = 1; signal < NSIG; signal++)
+		syscall(SYS_rt_sigaction, signal, default_action, NULL, sizeof(nothing));
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &nothing, NULL, sizeof(nothing));
+}
+
+int signal_from_name(const char *name)
+{
+	static const struct {
+		const char *name;
+		int number;
+	} aliases[] = { { "IO", SIGIO }, { "IOT", SIGIOT }, { "CLD", SIGCHLD }, { "CHLD", SIGCHLD } };
+	uint64_t number;
+
+	if (parse_uint(name, NSIG - 1, &number))
+		return (int)number;
+	if (strncasecmp(name, "SIG", 3) == 0)
+		name += 3;
+	FOR_EACH_IN_ARRAY (alias, aliases)
+		if (strcasecmp(name, alias->name) == 0)
+			return alias->number;
+	for (int signal = 1; signal < NSIG; signal++) {
+		const char *known = signal < SIGRTMIN ? sigabbrev_np(signal)
+						      : text_format("RTMIN%+.0d", signal - SIGRTMIN);
+
+		if (known && strcasecmp(name, signal == SIGRTMIN ? "RTMIN" : known) == 0)
+			return signal;
+	}
+	return strcasecmp(name, "RTMAX") == 0 ? SIGRTMAX : -1;
+}
+
+int fds_close_except(int first, const int *keep, size_t keep_count)
+{
+	for (;;) {
+		int next_kept = INT_MAX;
+
+		for (size_t i = 0; i < keep_count; i++)
+			if (keep[i] >= first && keep[i] < next_kept)
+				next_kept = keep[i];
+		if (next_kept > first && sys_close_range((unsigned)first, (unsigned)next_kept - 1, 0) < 0)
+			return negative_errno();
+		if (next_kept == INT_MAX)
+			return 0;
+		first = next_kept + 1;
+	}
+}

@@ -1,0 +1,38 @@
+/* Processes, held by pidfd so that a reused pid is never mistaken for them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct task {
+	pid_t pid;
+	int pidfd;
+};
+
+#define TASK_INIT ((struct task){ .pidfd = -1 })
+
+void task_close(struct task *task);
+
+/* Like fork: the child sees pid 0. `cgroup_fd` is the v2 cgroup to be born in, or -1. */
+_must_check_ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *err);
+
+/* Reaps a child. Returns its exit status, or 128 plus the signal that ended it. */
+_must_check_ int task_wait(pid_t pid);
+int task_exit_status(int wait_status);
+/* Kills and reaps a child, if there is one. */
+void task_end(struct task *child);
+
+bool task_has_exited(int pidfd);
+/* In clock ticks since boot. */
+_must_check_ int task_start_time(pid_t pid, uint64_t *start_time);
+
+/* What a new program expects: no signal blocked, none ignored. */
+void signals_reset(void);
+/* A number, or a name with or without SIG in any case; -1 if it is neither. */
+int signal_from_name(const char *name);
+
+/* Closes every descriptor from `first` up, but for those in `keep`. */
+_must_check_ int fds_close_except(int first, const int *keep, size_t keep_count);
