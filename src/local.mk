@@ -27,6 +27,35 @@ libagentbox_a_SOURCES += \
 	src/config/process_plan.c src/config/process_plan.h \
 	src/config/sysctl.c src/config/sysctl.h \
 	src/config/validate.c src/config/validate.h \
+	src/namespaces/enter.c \
+	src/namespaces/id_maps.c \
+	src/namespaces/namespaces.h \
+	src/namespaces/tunables.c \
+	src/network/devices.c \
+	src/network/network.h \
+	src/network/private.c \
+	src/rootfs/assemble.c \
+	src/rootfs/bind.c \
+	src/rootfs/cgroup_view.c \
+	src/rootfs/copy_up.c \
+	src/rootfs/devices.c \
+	src/rootfs/enter.c \
+	src/rootfs/filesystem.c \
+	src/rootfs/hosts.c \
+	src/rootfs/mount.c \
+	src/rootfs/rootfs.h \
+	src/rootfs/scratch.c \
+	src/rootfs/seal.c \
+	src/rootfs/steps.h \
+	src/process/attributes.c \
+	src/process/credentials.c \
+	src/process/prepare.c \
+	src/process/process.h \
+	src/process/program.c \
+	src/process/steps.h \
+	src/process/streams.c \
+	src/hooks/hooks.c src/hooks/hooks.h \
+	src/rdt/rdt.c src/rdt/rdt.h \
 	src/state/format.c \
 	src/state/live.c \
 	src/state/state.h \

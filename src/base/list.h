@@ -5,8 +5,9 @@
 #include "base/macro.h"
 #include "libocispec/types.h"
 
-#define FOR_EACH(item, list) \
-	for (__typeof__((list).items) item = (list).items; item && item < (list).items + (list).count; item++)
+#define FOR_EACH(item, list)                                                                             \
+	for (__typeof__(&*(list).items) item = (list).items; item && item < (list).items + (list).count; \
+	     item++)
 
 #define LIST_APPEND(list, ...)                                                                               \
 	do {                                                                                                 \

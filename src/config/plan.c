@@ -58,6 +58,7 @@ static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 
 	plan->rootfs = (struct rootfs_plan){
 		.path = inputs->rootfs,
+		.cwd = config->process.cwd,
 		.readonly = config->root.readonly,
 		.no_pivot = inputs->no_pivot,
 		.shares_mounts = !config_namespace(config, NAMESPACE_MOUNT),

@@ -22,7 +22,7 @@ struct mount_plan {
 };
 
 struct rootfs_plan {
-	const char *path;
+	const char *path, *cwd;
 	bool readonly, no_pivot;
 	bool shares_mounts; /* has no mount namespace of its own or another's */
 	bool in_user_namespace, has_cgroup_namespace;

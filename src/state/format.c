@@ -23,6 +23,7 @@ static const struct field cgroup_fields[] = {
 	FIELD_STRING(struct cgroup, unit, "unit", OPTIONAL),
 	FIELD_STRING(struct cgroup, slice, "slice", OPTIONAL),
 	FIELD_BOOL(struct cgroup, user_manager, "userManager", OPTIONAL),
+	FIELD_STRING(struct cgroup, owner, "owner", OPTIONAL),
 	FIELD_END,
 };
 static const struct schema cgroup_schema = SCHEMA(struct cgroup, cgroup_fields);

@@ -1,0 +1,150 @@
+/* The root, and everything that is mounted on it. */
+#include "rootfs/steps.h"
+
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/syscalls.h"
+
+void rootfs_close(struct rootfs *rootfs)
+{
+	root_close(&rootfs->root);
+	fd_close(&rootfs->dev);
+	fd_close(&rootfs->scratch);
+}
+
+uint64_t rootfs_mount_id(const char *path)
+{
+	struct statx status;
+
+	return statx(AT_FDCWD, path, 0, STATX_MNT_ID, &status) == 0 ? status.stx_mnt_id : 0;
+}
+
+int rootfs_approach(const struct rootfs_plan *plan, struct error *err)
+{
+	return chdir(plan->path) < 0 ? fail_errno(err, "cannot open the root filesystem %s", plan->path) : 0;
+}
+
+/* The mount that holds `place` must not be shared, or ours would appear on the host. */
+static int make_enclosing_mount_slave(int place)
+{
+	int result = mount_propagate(place, MS_SLAVE);
+
+	if (result != -EINVAL)
+		return result;
+
+	_cleanup_close_ int parent = openat(place, "..", O_PATH | O_CLOEXEC);
+	struct file_id here, above;
+
+	if (parent < 0 || fd_identify(place, &here) < 0 || fd_identify(parent, &above) < 0)
+		return negative_errno();
+	return file_id_equal(here, above) ? result : make_enclosing_mount_slave(parent);
+}
+
+static int stop_propagation(const struct rootfs_plan *plan, int place, struct error *err)
+{
+	uint32_t flags = plan->propagation & (MS_SHARED | MS_PRIVATE) ? plan->propagation : MS_SLAVE | MS_REC;
+
+	if (plan->shares_mounts)
+		return 0;
+	/* A mode that is not recursive is about the root alone, and must not leave the rest tied to the host. */
+	if (flags == MS_PRIVATE)
+		flags = MS_SLAVE | MS_REC;
+
+	int result = sys_mount(NULL, "/", NULL, flags, NULL) < 0 ? negative_errno() : 0;
+
+	if (result == 0 && (flags & MS_SHARED))
+		result = make_enclosing_mount_slave(place);
+	return result < 0 ? fail_code(err, result, "cannot stop mounts from reaching the host") : 0;
+}
+
+/* Mounts inside the image become read-only now; the top must stay writable until the mount points are made. */
+static int restrict_image(const struct rootfs_plan *plan, int tree)
+{
+	struct mount_attributes all = { MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (plan->readonly ? MOUNT_ATTR_RDONLY : 0) };
+	struct mount_attributes writable = { .clear = MOUNT_ATTR_RDONLY };
+	struct statfs before;
+
+	if (fstatfs(tree, &before) < 0)
+		return negative_errno();
+	TRY(mount_change(tree, all, true));
+	return before.f_flags & ST_RDONLY ? 0 : mount_change(tree, writable, false);
+}
+
+static int make_root(struct rootfs *rootfs, bool approached, struct error *err)
+{
+	const struct rootfs_plan *plan = rootfs->plan;
+	_cleanup_(root_close) struct root image = ROOT_INIT;
+
+	TRY(root_open(approached ? "." : plan->path, &image, err));
+	TRY(stop_propagation(plan, image.fd, err));
+
+	int result = rootfs->root.fd = mount_clone(image.fd, true);
+
+	if (result >= 0 && !(plan->propagation & MS_SLAVE))
+		result = mount_propagate(rootfs->root.fd, MS_PRIVATE);
+	if (result >= 0 && plan->extras->hardened)
+		result = restrict_image(plan, rootfs->root.fd);
+	if (result < 0)
+		return fail_code(err, result, "cannot bind the root filesystem %s", plan->path);
+	if (plan->extras->hardened)
+		TRY(scratch_make(rootfs, image.fd, err));
+	if (mount_attach(rootfs->root.fd, rootfs->scratch >= 0 ? rootfs->scratch : image.fd, err) < 0)
+		return fail_within(err, "the root filesystem %s", plan->path);
+	return 0;
+}
+
+static int mount_one(struct rootfs *rootfs, const struct mount_plan *mount, struct error *err)
+{
+	_cleanup_close_ int tree = -1;
+
+	if (mount->options.remount)
+		TRY(bind_remount(rootfs, mount, &tree, err));
+	else if (mount->options.bind)
+		TRY(bind_mount(rootfs, mount, &tree, err));
+	else if (text_equal(mount->spec->type, "cgroup"))
+		TRY(cgroup_view_mount(rootfs, mount, &tree, err));
+	else
+		TRY(filesystem_mount(rootfs, mount, &tree, err));
+
+	/* Last, because attaching under a shared mount would change it. */
+	FOR_EACH (flags, mount->options.propagation) {
+		int result = mount_propagate(tree, *flags);
+
+		if (result < 0)
+			return fail_code(err, result, "cannot set its propagation");
+	}
+	return 0;
+}
+
+static int make_working_directory(const struct rootfs *rootfs, struct error *err)
+{
+	_cleanup_close_ int fd = root_make(&rootfs->root, rootfs->plan->cwd, S_IFDIR);
+
+	/* Only the final user may be let in, on NFS for one. */
+	if (fd < 0 && fd != -EACCES)
+		return fail_code(err, fd, "cannot make the working directory %s", rootfs->plan->cwd);
+	return 0;
+}
+
+int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err)
+{
+	const struct rootfs_plan *plan = rootfs->plan;
+
+	TRY(make_root(rootfs, approached, err));
+
+	const char *hosts = plan->extras->private_network ? hosts_read_original(rootfs) : NULL;
+
+	TRY(scratch_mount(rootfs, err));
+	FOR_EACH (mount, plan->mounts)
+		if (mount_one(rootfs, mount, err) < 0)
+			return fail_within(err, "error mounting \"%s\" to rootfs at \"%s\"",
+					   mount->source ?: mount->spec->type ?: "", mount->spec->destination);
+	if (hosts)
+		TRY(hosts_mount(rootfs, hosts, err));
+	TRY(devices_populate(rootfs, err));
+	return make_working_directory(rootfs, err);
+}

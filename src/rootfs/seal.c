@@ -1,0 +1,94 @@
+/* Read-only and masked paths, and the root's own flags. */
+#include "rootfs/steps.h"
+
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/syscalls.h"
+
+static const struct mount_attributes readonly = { MOUNT_ATTR_RDONLY };
+
+static int make_mount_readonly(int mount, struct error *err)
+{
+	int result = mount_change(mount, readonly, false);
+	struct statfs after;
+
+	if (result == 0 && fstatfs(mount, &after) < 0)
+		result = negative_errno();
+	if (result < 0)
+		return fail_code(err, result, "mount_setattr");
+	return after.f_flags & ST_RDONLY ? 0 : fail(err, EIO, "it is still writable");
+}
+
+static int make_path_readonly(const struct rootfs *rootfs, int target, struct error *err)
+{
+	if (mount_is_root(rootfs, target))
+		return make_mount_readonly(target, err);
+	return mount_bind(target, target, MOUNT_ATTR_RDONLY, err);
+}
+
+static int mask(const struct rootfs *rootfs, int target, struct error *err)
+{
+	oci_strings parameters = STRINGS("ro");
+	_cleanup_close_ int cover = -1;
+	struct stat status;
+
+	if (fstat(target, &status) < 0)
+		return fail_errno(err, "cannot examine it");
+	if (S_ISDIR(status.st_mode)) {
+		TRY(mount_new("tmpfs", "tmpfs", mount_with_label(rootfs, parameters), MOUNT_ATTR_RDONLY, &cover, err));
+		return mount_attach(cover, target, err);
+	}
+	cover = device_open_null(rootfs);
+	if (cover < 0)
+		return fail(err, ENODEV, "the container's /dev/null is missing or is not the null device");
+	return mount_bind(cover, target, 0, err);
+}
+
+static int for_each_path(const struct rootfs *rootfs, oci_strings paths, const char *what,
+			 int (*action)(const struct rootfs *, int, struct error *), struct error *err)
+{
+	FOR_EACH (path, paths) {
+		_cleanup_close_ int target = root_resolve(&rootfs->root, *path, 0);
+
+		if (target == -ENOENT || target == -ENOTDIR)
+			continue;
+		if (target < 0)
+			return fail_code(err, target, "%s %s", what, *path);
+		if (action(rootfs, target, err) < 0)
+			return fail_within(err, "%s %s", what, *path);
+	}
+	return 0;
+}
+
+static bool wants_readonly_dev(const struct rootfs_plan *plan)
+{
+	bool wanted = false;
+
+	FOR_EACH (mount, plan->mounts)
+		if (text_equal(mount->destination, "/dev"))
+			wanted = mount_options_readonly(&mount->options);
+	return wanted;
+}
+
+int rootfs_seal(const struct rootfs *rootfs, struct error *err)
+{
+	const struct rootfs_plan *plan = rootfs->plan;
+
+	if (rootfs->dev >= 0 && wants_readonly_dev(plan) && make_mount_readonly(rootfs->dev, err) < 0)
+		return fail_within(err, "cannot make /dev read-only");
+	if (plan->readonly && make_mount_readonly(rootfs->root.fd, err) < 0)
+		return fail_within(err, "cannot make the root read-only");
+	TRY(for_each_path(rootfs, plan->spec->readonly_paths, "cannot protect", make_path_readonly, err));
+	TRY(for_each_path(rootfs, plan->spec->masked_paths, "cannot mask", mask, err));
+
+	/* Last: nothing can be bound from an unbindable root. It has been private all along. */
+	int result = plan->propagation & (MS_SHARED | MS_SLAVE | MS_UNBINDABLE)
+			     ? mount_propagate(rootfs->root.fd, plan->propagation)
+			     : 0;
+
+	return result < 0 ? fail_code(err, result, "cannot apply linux.rootfsPropagation") : 0;
+}
