@@ -29,3 +29,7 @@ struct resolved {
 
 /* Refusals are not failures here: they are among the changes. */
 _must_check_ int resolve(const struct resolve_request *request, struct resolved *resolved, struct error *err);
+
+/* Returns the failure that `err` holds; but `explain` goes on without what it could not see, and notes it. */
+_must_check_ int resolve_tolerate(const struct resolve_request *request, struct resolved *resolved,
+				  struct error *err);

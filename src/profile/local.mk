@@ -1,0 +1,20 @@
+libagentbox_a_SOURCES += \
+	src/launch/resolve.c src/launch/resolve.h \
+	src/launch/survey.c src/launch/survey.h \
+	src/launch/survey_sockets.c \
+	src/launch/survey_sources.c \
+	src/profile/changes.c \
+	src/profile/devices.c \
+	src/profile/facts.c src/profile/facts.h \
+	src/profile/files.c \
+	src/profile/limits.c \
+	src/profile/mounts.c \
+	src/profile/namespaces.c \
+	src/profile/privilege.c \
+	src/profile/profile.c src/profile/profile.h \
+	src/profile/quantity.c src/profile/quantity.h \
+	src/profile/resources.c \
+	src/profile/rewrite.c src/profile/rewrite.h \
+	src/profile/root.c \
+	src/profile/settings.c src/profile/settings.h \
+	src/profile/values.c

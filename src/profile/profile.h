@@ -4,16 +4,30 @@
 #include "base/error.h"
 #include "config/extras.h"
 #include "libocispec/oci.h"
+#include "profile/facts.h"
 #include "profile/settings.h"
+
+#define DEFAULT_PROFILE "agent"
 
 struct profile {
 	const char *name;
 	bool hardened;
 	struct settings settings;
+	oci_strings annotated; /* the keys that annotations set */
+	const char *file;      /* NULL for a built-in profile, and for a saved one */
 };
+
+oci_strings profile_builtin_names(void);
+/* -ENOENT if there is none by that name. */
+_must_check_ int profile_builtin(const char *name, struct profile *profile, struct error *err);
+/* The built-in ones, then the caller's files. The files are not read, so loading one may still fail. */
+_must_check_ int profile_list_names(oci_strings *names, struct error *err);
 
 /* By name, or by path if `choice` has a slash. */
 _must_check_ int profile_load(const char *choice, struct profile *profile, struct error *err);
+
+/* Applies the `agentbox.*` annotations. The profile is untouched on failure. */
+_must_check_ int profile_annotate(struct profile *profile, oci_pairs annotations, struct error *err);
 
 /* For the state. Reading tolerates settings that did not exist when it was written. */
 struct json *profile_to_json(const struct profile *profile);
@@ -38,9 +52,16 @@ struct rewritten {
 	change_list changes;
 };
 
+/* A pure function of a valid config. The result shares what did not change with `config`. */
+void profile_rewrite(const struct profile *profile, const struct oci_config *config,
+		     const struct facts *facts, struct rewritten *rewritten);
+/* Who will run a process that is configured to run as `user`. */
+struct oci_user profile_final_user(const struct profile *profile, const struct oci_user *user);
+
 /* Fails with the first refusal, if there is one. */
 _must_check_ int changes_check(const struct profile *profile, change_list changes, struct error *err);
 struct json *changes_to_json(change_list changes);
+_must_check_ int changes_from_json(const struct json *saved, change_list *changes, struct error *err);
 
 /* Holds a process for `exec` to the profile. `saved` is the config that the container was created with. */
 _must_check_ int profile_hold_process(const struct profile *profile, const struct oci_config *saved,

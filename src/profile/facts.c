@@ -1,0 +1,45 @@
+#include "profile/facts.h"
+
+#include <glob.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/list.h"
+#include "sys/host.h"
+
+device_numbers host_devices_matching(oci_strings globs)
+{
+	device_numbers devices = { 0 };
+
+	FOR_EACH (pattern, globs) {
+		_cleanup_(globfree) glob_t matches = { 0 };
+		struct stat status;
+
+		if (glob(*pattern, GLOB_NOSORT, NULL, &matches) != 0)
+			continue;
+		for (size_t i = 0; i < matches.gl_pathc; i++)
+			if (stat(matches.gl_pathv[i], &status) == 0 &&
+			    (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)))
+				LIST_APPEND(devices, (struct device_number){
+							     S_ISCHR(status.st_mode) ? 'c' : 'b',
+							     major(status.st_rdev), minor(status.st_rdev) });
+	}
+	return devices;
+}
+
+bool host_root_is_real(void)
+{
+	return !host_in_user_namespace() || host_outer_uid() == 0;
+}
+
+bool id_outside(oci_id_mappings mappings, uint32_t id, uint32_t *outside)
+{
+	FOR_EACH (range, mappings)
+		if (id >= range->container_id && id - range->container_id < range->size) {
+			*outside = range->host_id + (id - range->container_id);
+			return true;
+		}
+	if (mappings.count == 0)
+		*outside = id;
+	return mappings.count == 0;
+}

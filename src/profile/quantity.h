@@ -1,0 +1,16 @@
+/* Sizes, durations and CPU counts, as Docker, Kubernetes and systemd spell them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/macro.h"
+
+_must_check_ bool parse_size(const char *text, uint64_t *bytes); /* every unit is binary */
+_must_check_ bool parse_duration(const char *text, uint64_t *milliseconds);
+_must_check_ bool parse_fraction(const char *text, uint64_t *thousandths);
+
+/* Exact, so that parsing the text gives the number back. */
+const char *size_text(uint64_t bytes);
+const char *duration_text(uint64_t milliseconds);
+const char *fraction_text(uint64_t thousandths);
