@@ -18,3 +18,18 @@ libagentbox_a_SOURCES += \
 	src/profile/root.c \
 	src/profile/settings.c src/profile/settings.h \
 	src/profile/values.c
+
+if HAVE_CMOCKA
+PROFILE_TESTS = \
+	tests/unit/test_profile_properties \
+	tests/unit/test_profile_rewrite \
+	tests/unit/test_profile_settings
+check_PROGRAMS += $(PROFILE_TESTS)
+TESTS += $(PROFILE_TESTS)
+tests_unit_test_profile_properties_SOURCES = tests/unit/test_profile_properties.c tests/unit/test_profile.h
+tests_unit_test_profile_properties_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_profile_rewrite_SOURCES = tests/unit/test_profile_rewrite.c tests/unit/test_profile.h
+tests_unit_test_profile_rewrite_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_profile_settings_SOURCES = tests/unit/test_profile_settings.c tests/unit/test_profile.h
+tests_unit_test_profile_settings_LDADD = $(LDADD) $(CMOCKA_LIBS)
+endif
