@@ -94,8 +94,7 @@ static void rewrite_pids(struct rewrite *rewrite)
 	if (pids->limit.set)
 		changed(rewrite, "pids", "dropped the config's pids limit, as there is no pids cgroup");
 	*pids = (struct oci_pids){ 0 };
-	if (rewrite->config.process.set)
-		limit_pids_by_rlimit(rewrite, limit);
+	limit_pids_by_rlimit(rewrite, limit);
 }
 
 /* Returns whether the config's own swap, if it has any, has to go. */

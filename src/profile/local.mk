@@ -1,5 +1,5 @@
 libagentbox_a_SOURCES += \
-	src/launch/resolve.c src/launch/resolve.h \
+	src/launch/resolve.c \
 	src/launch/survey.c src/launch/survey.h \
 	src/launch/survey_sockets.c \
 	src/launch/survey_sources.c \

@@ -1,6 +1,5 @@
 /* Which namespaces a container gets, and with whom it may share them. */
-#include <string.h>
-
+#include "config/sysctl.h"
 #include "profile/rewrite.h"
 
 #define PORT_SYSCTL "net.ipv4.ip_unprivileged_port_start"
@@ -64,17 +63,13 @@ static void make_new(struct rewrite *rewrite, enum namespace_index index)
 	changed(rewrite, NULL, "added a new %s namespace", type);
 }
 
-/* Keys may be spelt with slashes. */
 static bool has_sysctl(oci_pairs sysctls, const char *prefix)
 {
-	FOR_EACH (sysctl, sysctls) {
-		char *key = text_copy(sysctl->key);
+	const char *wanted = sysctl_path(prefix);
 
-		for (char *slash = key; (slash = strchr(slash, '/'));)
-			*slash = '.';
-		if (text_after(key, prefix))
+	FOR_EACH (sysctl, sysctls)
+		if (text_after(sysctl_path(sysctl->key), wanted))
 			return true;
-	}
 	return false;
 }
 

@@ -189,8 +189,6 @@ void rewrite_process(struct rewrite *rewrite)
 	struct oci_process *process = &rewrite->config.process;
 	const char *claim = claim_on_host(process);
 
-	if (!process->set)
-		return;
 	rewrite_capabilities(rewrite);
 	rewrite_user(rewrite);
 	if (!process->no_new_privileges)

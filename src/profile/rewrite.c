@@ -107,7 +107,6 @@ int profile_hold_process(const struct profile *profile, const struct oci_config 
 	if (!profile->hardened)
 		return 0;
 	rewrite.config.process = *process;
-	rewrite.config.process.set = true;
 	rewrite_process(&rewrite);
 	/* With no limit among the saved resources, the container relies on the rlimit. */
 	if (pids != NO_LIMIT && saved->linux_.resources.pids.limit.value <= 0) {

@@ -101,9 +101,9 @@ static void add_scratch(struct rewrite *rewrite)
 	if (!image->takes_tmp && !is_covered(mounted, "/tmp"))
 		note(rewrite, "scratch", "/tmp is not writable: the image has no place to mount it");
 
-	const char *home = process->set ? choose_home(rewrite, mounted) : NULL;
+	const char *home = choose_home(rewrite, mounted);
 
-	if (home && !text_equal(env_get(process->env, "HOME"), home)) {
+	if (!text_equal(env_get(process->env, "HOME"), home)) {
 		process->env = env_with(process->env, "HOME", home);
 		changed(rewrite, "rootfs", "set HOME to %.200s", home);
 	}
