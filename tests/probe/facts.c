@@ -132,7 +132,6 @@ int probe_facts(char **args)
 	struct utsname names;
 	char cwd[4096];
 
-	(void)args;
 	uname(&names);
 	clock_gettime(CLOCK_MONOTONIC, &monotonic);
 	clock_gettime(CLOCK_BOOTTIME, &boottime);
@@ -167,5 +166,5 @@ int probe_facts(char **args)
 		print_string(*entry);
 	}
 	puts("]}");
-	return 0;
+	return args[0] ? probe_pause(args) : 0;
 }

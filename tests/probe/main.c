@@ -21,7 +21,7 @@ static long number(const char *text)
 	return strtol(text, NULL, 0);
 }
 
-static int probe_pause(char **args)
+int probe_pause(char **args)
 {
 	sigset_t all;
 	int received;
@@ -135,7 +135,7 @@ static const struct command {
 	int (*run)(char **args);
 	const char *usage;
 } commands[] = {
-	{ "facts", 0, probe_facts, ": what this process is and has, as JSON" },
+	{ "facts", 0, probe_facts, " [pause]: what this process is and has, as JSON" },
 	{ "syscalls", 1, probe_syscalls, " NAME[,ARGUMENT]...: one outcome a line, each from a fresh child" },
 	{ "pause", 0, probe_pause, ": prints \"ready\", then each signal, until SIGTERM" },
 	{ "forks", 1, probe_forks, " N: how many of N children could be made, and the last outcome" },

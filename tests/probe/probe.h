@@ -3,6 +3,7 @@
 
 /* Each takes the arguments after the command's name, and returns the exit status. */
 int probe_facts(char **args);
+int probe_pause(char **args);
 int probe_syscalls(char **args);
 
 /* "OK" for a result that is not negative, else the name of errno. */

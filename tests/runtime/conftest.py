@@ -37,3 +37,9 @@ def inside(request):
 @pytest.fixture(params=["run", "start", "exec", "exec before start"])
 def every_way(request):
     return Inside(request.param)
+
+
+@pytest.fixture(params=["oci", pytest.param("agent", marks=pytest.mark.agentbox)])
+def either(runtime, request):
+    """The runtime with no profile, and with the default one."""
+    return runtime.using(profile=request.param)

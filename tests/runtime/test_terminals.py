@@ -76,8 +76,8 @@ def test_the_foreground_relays_the_callers_terminal(runtime, bundle, workspace, 
     terminal, streams = Terminal.open(workspace.cleanup)
     terminal.resize(30, 90)
     modes = termios.tcgetattr(terminal.fd)
-    script = ("trap 'stty size; exit 5' WINCH; echo ready; read line; stty size; echo got $line; "
-              "while :; do sleep 0.05; done")
+    script = ("echo ready; read line; stty size; echo got $line; "
+              "until stty size | grep '40 100'; do sleep 0.05; done; exit 5")
     if command == "run":
         call = runtime.spawn_run(bundle.shell(script), **streams)
     else:
