@@ -12,3 +12,9 @@ libagentbox_a_SOURCES += \
 	libocispec/schema.h \
 	libocispec/text.c libocispec/text.h \
 	libocispec/types.h
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/test_libocispec
+TESTS += tests/unit/test_libocispec
+tests_unit_test_libocispec_LDADD = $(LDADD) $(CMOCKA_LIBS)
+endif

@@ -25,13 +25,6 @@ struct entry {
 	struct sock_filter code[];
 };
 
-static const char *moved_to;
-
-void cache_move(const char *directory)
-{
-	moved_to = directory;
-}
-
 /* FNV-1a. */
 static uint64_t hash(const void *bytes, size_t size)
 {
@@ -67,7 +60,7 @@ static bool only_we_can_write(int fd, struct stat *status)
 static int open_directory(bool create)
 {
 	const char *parent = host_runtime_directory();
-	const char *path = moved_to ?: parent ? text_format("%s/agentbox/.cache@1", parent) : NULL;
+	const char *path = parent ? text_format("%s/agentbox/.cache@1", parent) : NULL;
 	struct stat status;
 
 	if (!path || (create && directory_make_all(path, 0700) < 0))

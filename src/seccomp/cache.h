@@ -6,6 +6,3 @@
 /* Sets the code and the length of `program`. Misses if the library that compiled it has been replaced. */
 bool cache_find(const char *key, struct filter *program);
 void cache_store(const char *key, const char *library_path, const struct filter *program);
-
-/* For tests: use this directory in place of the usual one. */
-void cache_move(const char *directory);

@@ -1,0 +1,40 @@
+/* Makes real system calls in a child that has loaded real filters. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#include <cmocka.h>
+#undef fail
+
+#include "seccomp/bpf.h"
+
+#define CALL(number, ...) \
+	((struct seccomp_data){ .nr = (number), .arch = NATIVE_AUDIT_ARCH, .args = { __VA_ARGS__ } })
+#define I386_CALL(number) ((struct seccomp_data){ .nr = (number), .arch = AUDIT_ARCH_I386 })
+#define I386_GETPID 20
+
+/* What a call can come to, besides 0 and an errno. */
+#define KILLED (-1)
+/* No call returns this by itself, so a listener's answer can be told from a filter's. */
+#define ANSWERED EDOM
+
+/* A listener, if there is one, answers ANSWERED. */
+int outcome(const struct filters *filters, struct seccomp_data call);
+/* The last call that a listener was told of. */
+extern struct seccomp_data last_notified;
+
+/* JSON with ' for ". */
+struct oci_seccomp seccomp_from(const char *text);
+struct filters compiled(const char *engine, struct syscall_policy policy, bool watch_denials);
+bool runs_i386(void);
+
+/* What host_runtime_directory returns in these tests. */
+extern const char *runtime_directory;
+
+#define NO_PROFILE ((struct syscall_policy){ 0 })
+#define AGENT ((struct syscall_policy){ true, SYSCALLS_AGENT })
+#define STRICT ((struct syscall_policy){ true, SYSCALLS_STRICT })
