@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 
 #include "base/document.h"
+#include "base/list.h"
 #include "base/text.h"
 #include "seccomp/cache.h"
 #include "seccomp/calls.h"
-#include "seccomp/each.h"
 #include "seccomp/library.h"
 #include "seccomp/rules.h"
 

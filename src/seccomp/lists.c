@@ -13,8 +13,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "base/list.h"
 #include "seccomp/calls.h"
-#include "seccomp/each.h"
 
 /* In clone's flags, the bit of CLONE_NEWTIME belongs to the exit signal. */
 #define CLONE_NAMESPACES                                                                              \

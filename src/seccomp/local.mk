@@ -7,7 +7,6 @@ libagentbox_a_SOURCES += \
 	src/seccomp/library.c src/seccomp/library.h \
 	src/seccomp/lists.c src/seccomp/lists.h \
 	src/seccomp/rules.c src/seccomp/rules.h
-libagentbox_a_SOURCES += src/seccomp/each.h
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test_seccomp_lists tests/unit/test_seccomp_engine

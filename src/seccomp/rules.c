@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/syscall.h>
 
+#include "base/list.h"
 #include "base/text.h"
-#include "seccomp/each.h"
 
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
