@@ -9,6 +9,7 @@
 #include "cgroup/hierarchy.h"
 #include "cgroup/limits.h"
 #include "cgroup/processes.h"
+#include "cgroup/scope.h"
 #include "sys/file.h"
 
 #define DESTROY_TIMEOUT_MS 30000
@@ -52,11 +53,14 @@ int cgroup_create(struct cgroup *cgroup, const struct oci_config *config, pid_t 
 	struct device_policy devices;
 	cgroup_settings settings;
 
-	(void)pid;
 	TRY(limits_translate(cgroup, &config->linux_.resources, &settings, err));
 	TRY(device_policy_make(&config->linux_.resources, &devices, err));
-	TRY(make_v1_directories(cgroup, err));
+	if (cgroup->manager == CGROUP_SYSTEMD)
+		TRY(scope_start(cgroup, config, settings, &devices, pid, err));
+	else
+		TRY(make_v1_directories(cgroup, err));
 	limits_choose_files(cgroup, settings);
+	/* Under systemd too: it knows only some of the files, and keeps quiet about a write that fails. */
 	TRY(limits_write(cgroup, settings, err));
 	return cgroup->manager == CGROUP_DISABLED ? 0 : device_policy_enforce(cgroup, &devices, err);
 }
@@ -81,6 +85,8 @@ int cgroup_update(const struct cgroup *cgroup, const struct oci_resources *resou
 	TRY(limits_translate(cgroup, resources, &settings, err));
 	TRY(limits_check_usage(cgroup, &resources->memory, err));
 	limits_choose_files(cgroup, settings);
+	if (cgroup->manager == CGROUP_SYSTEMD)
+		TRY(scope_update(cgroup, settings, err));
 	return limits_write(cgroup, settings, err);
 }
 
@@ -120,7 +126,7 @@ static int destroy_directories(const struct cgroup *cgroup, struct error *err)
 		contested |= outcome == DIRECTORY_ANOTHERS;
 		/* We may have been killed between making it and tagging it. rmdir spares one that is in use.
 		 */
-		if (outcome == DIRECTORY_UNTAGGED && !contested)
+		if (outcome == DIRECTORY_UNTAGGED && !contested && cgroup->manager == CGROUP_FS)
 			rmdir(directory->path);
 		if (outcome == DIRECTORY_OURS)
 			outcome = empty_and_remove(cgroup, directory, fd, report);
@@ -135,5 +141,7 @@ static int destroy_directories(const struct cgroup *cgroup, struct error *err)
 
 int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
 {
+	if (cgroup->manager == CGROUP_SYSTEMD)
+		TRY(scope_stop(cgroup, err));
 	return destroy_directories(cgroup, err);
 }

@@ -123,9 +123,9 @@ static const char *tag_name(void)
 	return name;
 }
 
-int directory_tag(const struct cgroup *cgroup, int fd)
+int directory_tag(const struct cgroup *cgroup, int fd, bool replace)
 {
-	if (fsetxattr(fd, tag_name(), cgroup->owner, strlen(cgroup->owner), XATTR_CREATE) < 0 &&
+	if (fsetxattr(fd, tag_name(), cgroup->owner, strlen(cgroup->owner), replace ? 0 : XATTR_CREATE) < 0 &&
 	    errno != EOPNOTSUPP)
 		return negative_errno();
 	return 0;
@@ -187,7 +187,6 @@ static int make_with_parents(const char *mount, const char *path, mode_t mode)
 		return 1;
 	if (errno == ENOENT && !text_equal(path_parent(path), mount)) {
 		const char *parent = path_parent(path);
-
 		mode_t mark = OUR_PARENT;
 
 		FOR_EACH_IN_ARRAY (shared, engines_parents)
@@ -224,7 +223,7 @@ static int try_claim(const struct cgroup *cgroup, const struct cgroup_directory 
 	if (!made)
 		TRY(directory_check_unused(directory, err));
 
-	int result = directory_tag(cgroup, fd);
+	int result = directory_tag(cgroup, fd, false);
 
 	/* A stopped container's. Making it anew sheds that container's limits, and its hold on it. */
 	if (result == -EEXIST) {

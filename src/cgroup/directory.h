@@ -17,8 +17,8 @@ enum ownership {
 /* `fd` is open unless the directory is missing. Returns an enum ownership, or a negative errno. */
 _must_check_ int directory_open(const struct cgroup *cgroup, const struct cgroup_directory *directory,
 				int *fd, struct error *err);
-/* A bare negative errno: -EEXIST if it has a tag already. */
-_must_check_ int directory_tag(const struct cgroup *cgroup, int fd);
+/* A bare negative errno: -EEXIST if it has a tag that is not to be replaced. */
+_must_check_ int directory_tag(const struct cgroup *cgroup, int fd, bool replace);
 
 /* Succeeds if it is missing, or neither frozen nor holding processes. */
 _must_check_ int directory_check_unused(const struct cgroup_directory *directory, struct error *err);

@@ -6,6 +6,7 @@
 #include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "cgroup/permission.h"
+#include "cgroup/scope.h"
 #include "sys/file.h"
 
 static int descend(const struct cgroup *cgroup, const char *choice, struct cgroup *target, struct error *err)
@@ -54,6 +55,17 @@ static int follow_init(pid_t init, struct cgroup_directory *directory, struct er
 	return 0;
 }
 
+/* A login session is outside the subtree of the user's manager. */
+static int come_within_reach(const struct cgroup *cgroup, const struct cgroup_directory *target,
+			     struct error *err)
+{
+	directory_set own;
+
+	TRY(hierarchies_find(0, &own, err));
+	return own.count == 1 && permission_to_enter(own.items, target) < 0 ? scope_adopt_caller(cgroup, err)
+									    : 0;
+}
+
 int cgroup_for_exec(const struct cgroup *cgroup, oci_strings sub_paths, pid_t init, struct cgroup *target,
 		    int *clone_fd, struct error *err)
 {
@@ -75,6 +87,8 @@ int cgroup_for_exec(const struct cgroup *cgroup, oci_strings sub_paths, pid_t in
 					 directory->path);
 		if (result < 0)
 			TRY(follow_init(init, directory, err));
+		if (cgroup->user_manager)
+			TRY(come_within_reach(cgroup, directory, err));
 		*clone_fd = open(directory->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 		if (*clone_fd < 0)
 			return fail_errno(err, "cannot open the cgroup %s", directory->path);

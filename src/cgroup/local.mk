@@ -1,5 +1,7 @@
 libagentbox_a_SOURCES += \
+	src/cgroup/bus.c src/cgroup/bus.h \
 	src/cgroup/cgroup.c src/cgroup/cgroup.h \
+	src/cgroup/changes.c src/cgroup/changes.h \
 	src/cgroup/controllers.c src/cgroup/controllers.h \
 	src/cgroup/device_filter.c \
 	src/cgroup/devices.c src/cgroup/devices.h \
@@ -10,5 +12,10 @@ libagentbox_a_SOURCES += \
 	src/cgroup/locate.c \
 	src/cgroup/permission.c src/cgroup/permission.h \
 	src/cgroup/processes.c src/cgroup/processes.h \
-	src/cgroup/settings.c src/cgroup/settings.h
+	src/cgroup/scope.c src/cgroup/scope.h \
+	src/cgroup/settings.c src/cgroup/settings.h \
+	src/cgroup/stats.c src/cgroup/stats.h \
+	src/cgroup/unit.c src/cgroup/unit.h \
+	src/cgroup/usage.c src/cgroup/usage.h \
+	src/cgroup/variant.c src/cgroup/variant.h
 libagentbox_a_SOURCES += src/cgroup/each.h

@@ -10,6 +10,7 @@
 #include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "cgroup/permission.h"
+#include "cgroup/scope.h"
 #include "sys/file.h"
 #include "sys/host.h"
 
@@ -89,6 +90,17 @@ static struct cgroup_abilities abilities_on_v2(const struct cgroup_directory *ow
 	};
 }
 
+static bool wants_systemd(enum cgroup_choice choice, const char *cgroups_path, bool unified)
+{
+	if (choice != CGROUP_CHOOSE_AUTO)
+		return choice == CGROUP_CHOOSE_SYSTEMD;
+	if (text_empty(cgroups_path))
+		return unified && scope_is_available();
+	/* Two colons, and no slash. */
+	return strchr(cgroups_path, ':') != strrchr(cgroups_path, ':') && !strchr(cgroups_path, '/') &&
+	       host_runs_systemd();
+}
+
 int cgroup_locate(enum cgroup_choice choice, const char *cgroups_path, const char *id, struct cgroup *cgroup,
 		  struct cgroup_abilities *abilities, struct error *err)
 {
@@ -109,15 +121,21 @@ int cgroup_locate(enum cgroup_choice choice, const char *cgroups_path, const cha
 	const char *name = text_format("%.64s-%.8s", id, cgroup->owner);
 	bool unified =
 		own.count == 1 && directory_is_v2(own.items) && text_equal(own.items->mount, CGROUP_ROOT);
+	const char *controllers = NULL;
 
-	if (choice == CGROUP_CHOOSE_SYSTEMD)
-		return fail(err, ENOTSUP, "the systemd cgroup manager is not built yet");
-	TRY(locate_in_cgroupfs(own, named ? cgroups_path : text_format("agentbox-%s", name), named, cgroup,
-			       err));
-	if (unified && cgroup->manager == CGROUP_FS)
-		*abilities = abilities_on_v2(own.items, controllers_obtainable(cgroup->directories.items));
-	else
-		*abilities = abilities_on_v1(cgroup);
-	abilities->unified = unified;
+	if (!wants_systemd(choice, cgroups_path, unified)) {
+		TRY(locate_in_cgroupfs(own, named ? cgroups_path : text_format("agentbox-%s", name), named,
+				       cgroup, err));
+		if (unified && cgroup->manager == CGROUP_FS)
+			controllers = controllers_obtainable(cgroup->directories.items);
+	} else if (unified) {
+		TRY(scope_locate(named ? cgroups_path : text_format(":agentbox:%s", name), cgroup,
+				 &controllers, err));
+	} else {
+		return fail(err, ENOTSUP,
+			    "the systemd cgroup manager needs cgroup v2: choose cgroupfs in the engine, or "
+			    "boot with systemd.unified_cgroup_hierarchy=1");
+	}
+	*abilities = unified ? abilities_on_v2(own.items, controllers) : abilities_on_v1(cgroup);
 	return 0;
 }
