@@ -5,8 +5,8 @@
 #include <string.h>
 #include <systemd/sd-bus.h>
 
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 #include "sys/file.h"
 #include "sys/host.h"
 

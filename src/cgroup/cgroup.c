@@ -1,11 +1,11 @@
 /* A cgroup's life, under either manager. */
 #include "cgroup/cgroup.h"
 
+#include "base/list.h"
 #include "base/text.h"
 #include "cgroup/controllers.h"
 #include "cgroup/devices.h"
 #include "cgroup/directory.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "cgroup/limits.h"
 #include "cgroup/processes.h"

@@ -1,7 +1,7 @@
 #include "cgroup/changes.h"
 
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 
 void resources_complete(const struct oci_resources *saved, struct oci_resources *change)
 {

@@ -1,7 +1,7 @@
 #include "cgroup/controllers.h"
 
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "sys/file.h"
 

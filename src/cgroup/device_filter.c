@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "base/list.h"
 #include "base/text.h"
 #include "cgroup/devices.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "sys/file.h"
 #include "sys/host.h"

@@ -3,8 +3,8 @@
 #include <linux/bpf.h>
 #include <string.h>
 
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 
 #define ALL_ACCESS (BPF_DEVCG_ACC_READ | BPF_DEVCG_ACC_WRITE | BPF_DEVCG_ACC_MKNOD)
 

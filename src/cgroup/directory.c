@@ -3,12 +3,12 @@
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "sys/file.h"
 #include "sys/host.h"
@@ -215,7 +215,7 @@ static int try_claim(const struct cgroup *cgroup, const struct cgroup_directory 
 
 	if (fd < 0)
 		return fail_errno(err, "cannot open the cgroup %s", directory->path);
-	if (syscall(SYS_flock, fd, LOCK_EX | LOCK_NB) < 0)
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
 		return fail(err, EBUSY,
 			    "container's cgroup is not empty: another container has %s; choose another "
 			    "cgroupsPath",

@@ -1,9 +1,9 @@
 /* Which cgroup a process from `exec` joins. */
 #include <string.h>
 
+#include "base/list.h"
 #include "base/text.h"
 #include "cgroup/cgroup.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "cgroup/permission.h"
 #include "cgroup/scope.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/statfs.h>
 
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 #include "sys/file.h"
 
 #define TEXT_LIMIT (256 * MIB)

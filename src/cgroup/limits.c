@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/list.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "sys/file.h"
 

@@ -18,4 +18,9 @@ libagentbox_a_SOURCES += \
 	src/cgroup/unit.c src/cgroup/unit.h \
 	src/cgroup/usage.c src/cgroup/usage.h \
 	src/cgroup/variant.c src/cgroup/variant.h
-libagentbox_a_SOURCES += src/cgroup/each.h
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/test_cgroup_settings
+TESTS += tests/unit/test_cgroup_settings
+tests_unit_test_cgroup_settings_LDADD = $(LDADD) $(CMOCKA_LIBS) -lm
+endif

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/list.h"
 #include "base/text.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/controllers.h"
 #include "cgroup/directory.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "cgroup/permission.h"
 #include "cgroup/scope.h"

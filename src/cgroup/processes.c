@@ -3,14 +3,14 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/syscall.h>
 
+#include "base/list.h"
 #include "base/text.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/directory.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "sys/file.h"
+#include "sys/syscalls.h"
 
 #define FREEZE_TIMEOUT_MS 10000
 #define FREEZE_BEFORE_KILL_MS 100
@@ -133,7 +133,7 @@ static int signal_batch(int fd, const uint32_t *pids, size_t count, int signal)
 	oci_ids listed;
 
 	while (batch.count < count) {
-		int pidfd = (int)syscall(SYS_pidfd_open, pids[batch.count], 0);
+		int pidfd = sys_pidfd_open(pids[batch.count]);
 
 		if (pidfd < 0 && errno != ESRCH && errno != EINVAL && errno != ENOENT)
 			return negative_errno();
@@ -142,7 +142,7 @@ static int signal_batch(int fd, const uint32_t *pids, size_t count, int signal)
 	TRY(subtree_pids(fd, &listed));
 	for (size_t i = 0; i < count; i++)
 		if (batch.pidfds[i] >= 0 && pids_contain(listed, pids[i]) &&
-		    syscall(SYS_pidfd_send_signal, batch.pidfds[i], signal, NULL, 0) < 0 && errno != ESRCH)
+		    sys_pidfd_signal(batch.pidfds[i], signal) < 0 && errno != ESRCH)
 			return negative_errno();
 	return 0;
 }
@@ -204,7 +204,7 @@ int processes_kill_and_wait(const struct cgroup *cgroup, const struct cgroup_dir
 
 	/* The caller comes back for the others, which were killed at the same time. */
 	_cleanup_close_ int last = subtree_pids(fd, &pids) == 0 && pids.count > 0
-					   ? (int)syscall(SYS_pidfd_open, pids.items[pids.count - 1], 0)
+					   ? sys_pidfd_open(pids.items[pids.count - 1])
 					   : -1;
 
 	if (last < 0 || fd_wait(last, POLLIN, 100) < 0)

@@ -3,11 +3,11 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "base/list.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cgroup/bus.h"
 #include "cgroup/directory.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "cgroup/limits.h"
 #include "cgroup/processes.h"

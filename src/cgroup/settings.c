@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 
 #define SHARES_MIN 2
 #define SHARES_MAX 262144

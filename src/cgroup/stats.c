@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/document.h"
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "sys/file.h"
 

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 #include "cgroup/hierarchy.h"
 #include "sys/file.h"
 

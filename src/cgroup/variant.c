@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/list.h"
 #include "base/text.h"
-#include "cgroup/each.h"
 
 #define MAX_DEPTH 16
 #define MAX_LENGTH (64 * KIB)
