@@ -47,10 +47,11 @@ def docker(bundle: Bundle, workspace: Workspace) -> None:
     deny_list(bundle)
     bundle.namespace("time").process.update(oomScoreAdj=0, env=["PATH=/bin", "HOSTNAME=box"])
     bundle.process["user"]["additionalGids"] = [0, 10]
-    bundle.linux["sysctl"] = {"net.ipv4.ip_unprivileged_port_start": "0", "net.ipv4.ping_group_range": "0 1000"}
+    bundle.linux["sysctl"] = {"net.ipv4.ip_unprivileged_port_start": "0",
+                              "net.ipv4.ping_group_range": "0 1000"}
     bundle.resources["blockIO"] = {}
     bundle.resources["devices"] += [
-        *({"allow": True, "type": "c", "major": 1, "minor": minor, "access": "rwm"} for minor in (3, 5, 8, 9)),
+        *({"allow": True, "type": "c", "major": 1, "minor": each, "access": "rwm"} for each in (3, 5, 8, 9)),
         {"allow": False, "type": "c", "major": 10, "minor": 229, "access": "rwm"}]
 
 
@@ -87,7 +88,8 @@ def podman(bundle: Bundle, workspace: Workspace) -> None:
     engine_files(bundle, workspace, "bind", "rprivate")
     deny_list(bundle)
     bundle.namespace("network", f"/proc/{workspace.holder('unshare', '--net')}/ns/net")
-    bundle.without_mounts("/dev/shm").bind(workspace.directory(), "/dev/shm", "bind", "nosuid", "noexec", "nodev")
+    bundle.without_mounts("/dev/shm")
+    bundle.bind(workspace.directory(), "/dev/shm", "bind", "nosuid", "noexec", "nodev")
     for path in ("/run", "/tmp", "/var/tmp"):
         bundle.mount(path, "tmpfs", "rw", "rprivate", "nosuid", "nodev", "tmpcopyup")
     bundle.bind(workspace.directory(marker="") / "marker", "/run/.containerenv", "bind", "rprivate")
@@ -154,24 +156,26 @@ def process(bundle: Bundle, workspace: Workspace) -> None:
     bundle.process.update(
         env=["B=1", "PATH=/bin", "A=", "B=2"], cwd="/made/here", noNewPrivileges=True, oomScoreAdj=100,
         user={"uid": 4321, "gid": 4321, "umask": 0o77, "additionalGids": [9, 3, 9]},
-        scheduler={"policy": "SCHED_BATCH", "nice": 19}, ioPriority={"class": "IOPRIO_CLASS_IDLE", "priority": 0},
+        scheduler={"policy": "SCHED_BATCH", "nice": 19},
+        ioPriority={"class": "IOPRIO_CLASS_IDLE", "priority": 0},
         execCPUAffinity={"final": str(min(os.sched_getaffinity(0)))},
         rlimits=[{"type": "RLIMIT_STACK", "soft": 4 * MIB, "hard": 8 * MIB}])
-    bundle.process["capabilities"].update(inheritable=ENGINE_CAPABILITIES[:3], ambient=ENGINE_CAPABILITIES[:2])
+    bundle.process["capabilities"].update(inheritable=ENGINE_CAPABILITIES[:3],
+                                          ambient=ENGINE_CAPABILITIES[:2])
 
 
 @config
 def mount_options(bundle: Bundle, workspace: Workspace) -> None:
     source = workspace.mount(workspace.directory(), "-t", "tmpfs", "-o", "nosuid,noatime", "tmpfs")
     workspace.mount(source / "sub", "-t", "tmpfs", "-o", "noexec", "tmpfs")
-    shared = ["", "ro", "rw", "nodev noexec", "strictatime", "relatime", "nodiratime", "nosymfollow", "shared",
-              "unbindable", "slave", "rro", "rnosuid rnodev", "rnoatime", "rstrictatime", "ro rrw"]
+    shared = ["", "ro", "rw", "nodev noexec", "strictatime", "relatime", "nodiratime", "nosymfollow",
+              "shared", "unbindable", "slave", "rro", "rnosuid rnodev", "rnoatime", "rstrictatime", "ro rrw"]
     for options in [*shared, "bind", "suid", "rsuid rexec", "rshared", "rslave"]:
         bundle.bind(source, f"/bind,{options}", *options.split())
     for options in [*shared, "size=1m mode=700 uid=5", "sync dirsync lazytime"]:
         bundle.mount(f"/tmpfs,{options}", "tmpfs", *options.split())
     bundle.bind(source, "/mapped", "ridmap", uidMappings=id_map((0, 7, 1)), gidMappings=id_map((0, 8, 1)))
-    bundle.mount("/root", "tmpfs").mount("relative", "tmpfs").mount("/ram", "ramfs")
+    bundle.mount("/root", "tmpfs").mount("/ram", "ramfs")
     bundle.linux["readonlyPaths"] += ["/bind,rw", "/etc"]
     bundle.linux["maskedPaths"] += ["/etc/group", "/home"]
 

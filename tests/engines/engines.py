@@ -45,8 +45,8 @@ class Docker:
             "exec-opts": ["native.cgroupdriver=cgroupfs"], "default-runtime": "agentbox-oci",
             "runtimes": {name: {"path": str(path)} for name, path in runtimes.items()}}))
         with open(directory / "log", "w") as log:
-            daemon = subprocess.Popen(["dockerd", "--config-file", directory / "daemon.json"], env=ENVIRONMENT,
-                                      stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            daemon = subprocess.Popen(["dockerd", "--config-file", directory / "daemon.json"],
+                                      env=ENVIRONMENT, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
             wait_for(lambda: daemon.poll() is not None or docker("version").code == 0, "dockerd")
             assert daemon.poll() is None, (directory / "log").read_text()

@@ -24,7 +24,8 @@ def context(volume):
 @pytest.mark.parametrize("buildkit", ["0", "1"], ids=["classic", "buildkit"])
 def test_docker_build(docker, context, buildkit):
     def build(*more):
-        return docker("build", "--no-cache", "--tag=built", context("busybox", *more), DOCKER_BUILDKIT=buildkit)
+        directory = context("busybox", *more)
+        return docker("build", "--no-cache", "--tag=built", directory, DOCKER_BUILDKIT=buildkit)
 
     result = build()
     assert result.code == 0, result
@@ -44,4 +45,5 @@ def test_podman_build_and_run(engine_directory, runtimes, busybox_tar, context):
     succeed("agentbox-oci", "import", "--change=ENV PATH=/bin", busybox_tar, "localhost/busybox")
     succeed("agentbox-oci", "build", *flags, "--tag=localhost/built", context("localhost/busybox"))
     for name in runtimes:
-        assert succeed(name, "run", "--rm", *flags, "localhost/built", "cat", "/file", "uid") == "built\n1000\n"
+        output = succeed(name, "run", "--rm", *flags, "localhost/built", "cat", "/file", "uid")
+        assert output == "built\n1000\n"

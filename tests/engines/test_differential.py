@@ -18,14 +18,15 @@ pytestmark = [pytest.mark.root, pytest.mark.skipif(not RUNC, reason="needs $RUNC
 ACCEPTED = [
 ]
 
-STATUS = ("Umask Uid Gid Groups Threads SigPnd ShdPnd SigBlk SigIgn SigCgt CapInh CapPrm CapEff CapBnd CapAmb "
-          "NoNewPrivs Seccomp Seccomp_filters Speculation_Store_Bypass Cpus_allowed Mems_allowed").split()
+STATUS = ("Umask Uid Gid Groups Threads SigPnd ShdPnd SigBlk SigIgn SigCgt CapInh CapPrm CapEff CapBnd "
+          "CapAmb NoNewPrivs Seccomp Seccomp_filters Speculation_Store_Bypass Cpus_allowed "
+          "Mems_allowed").split()
 PLAIN_FACTS = ("fds uid gid personality cwd hostname domainname machine oom_score_adj rlimits interfaces "
                "scheduler nice io_priority memory_policy memory_nodes ttys window").split()
 CGROUP_FILES = ("pids.max memory.limit_in_bytes memory.soft_limit_in_bytes memory.memsw.limit_in_bytes "
                 "memory.swappiness memory.max memory.low memory.high memory.swap.max cpu.shares cpu.weight "
-                "cpu.cfs_quota_us cpu.cfs_period_us cpu.cfs_burst_us cpu.max cpu.idle cpuset.cpus cpuset.mems "
-                "devices.list").split()
+                "cpu.cfs_quota_us cpu.cfs_period_us cpu.cfs_burst_us cpu.max cpu.idle cpuset.cpus "
+                "cpuset.mems devices.list").split()
 
 
 def observe_process(facts, who):
@@ -33,7 +34,8 @@ def observe_process(facts, who):
     seen |= {key: facts.raw[key] for key in PLAIN_FACTS}
     seen |= {f"own {name} namespace": inode != host.namespace("self", name)
              for name, inode in facts.namespaces.items()}
-    seen |= {"environment": facts.environ, "cgroups": facts.cgroup, "leads session": facts.session == facts.pid}
+    seen |= {"environment": facts.environ, "cgroups": facts.cgroup,
+             "leads session": facts.session == facts.pid}
     return {f"{who} {key}": value for key, value in seen.items()}
 
 
@@ -85,7 +87,8 @@ def test_same_as_runc(runtime, bundle, workspace, descriptor_socket, name):
     CONFIGS[name](bundle.command("probe", "facts", "pause"), workspace)
     pristine = workspace.path / "pristine"
     subprocess.run(["cp", "-a", bundle.rootfs, pristine], check=True)
-    theirs = observe(runtime.using(binary=Path(RUNC), root=workspace.path / "runc"), bundle, descriptor_socket)
+    runc = runtime.using(binary=Path(RUNC), root=workspace.path / "runc")
+    theirs = observe(runc, bundle, descriptor_socket)
     shutil.rmtree(bundle.rootfs)
     pristine.rename(bundle.rootfs)
     ours = observe(runtime, bundle, descriptor_socket)

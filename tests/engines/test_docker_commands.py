@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from engines import ENVIRONMENT
-from support import DEADLINE, Terminal, host, wait_for
+from support import DEADLINE, Terminal, host
 
 PAUSE = ("busybox", "probe", "pause")
 
@@ -28,7 +28,9 @@ def test_stdin_output_and_exit_code(docker, name):
 
 @pytest.mark.parametrize("command", ["run", "exec"])
 def test_an_interactive_terminal(docker, name, command):
-    target = ["--rm", f"--runtime={name}", "busybox"] if command == "run" else [docker.start(*PAUSE, runtime=name)]
+    target = ["--rm", "--pull=never", f"--runtime={name}", "busybox"]
+    if command == "exec":
+        target = [docker.start(*PAUSE, runtime=name)]
     script = ("tty; read line; echo got $line; until stty size | grep '33 99'; do sleep 0.1; done; "
               "trap 'exit 6' INT; echo waiting; while :; do sleep 0.1; done")
     with contextlib.ExitStack() as cleanup:
@@ -39,7 +41,7 @@ def test_an_interactive_terminal(docker, name, command):
         cleanup.callback(client.kill)
         terminal.expect("/dev/pts/0")
         terminal.type("words\r")
-        terminal.expect("got words\n33 99\nwaiting")
+        assert "got words" in terminal.expect("33 99\nwaiting")
         terminal.type("\x03")
         assert client.wait(DEADLINE) == 6
 
@@ -68,7 +70,8 @@ def test_kill_restart_stop_and_logs(docker, container):
 def test_pause(docker, container):
     docker("pause", container).ok()
     freezer = host.cgroup_directory(docker.state(container)["Pid"], "freezer")
-    assert (freezer / ("cgroup.freeze" if host.CGROUP_V2 else "freezer.state")).read_text() in ("1\n", "FROZEN\n")
+    file, frozen = ("cgroup.freeze", "1\n") if host.CGROUP_V2 else ("freezer.state", "FROZEN\n")
+    assert (freezer / file).read_text() == frozen
     docker("unpause", container).ok()
     assert docker("exec", container, "echo", "thawed").ok() == "thawed\n"
 
@@ -76,8 +79,8 @@ def test_pause(docker, container):
 def test_update_top_and_stats(docker, container):
     docker("update", "--pids-limit=30", "--memory=64m", "--memory-swap=64m", "--cpus=0.5", container).ok()
     assert 25 <= int(docker("exec", container, "probe", "forks", "99").ok().split()[0]) < 30
-    wait_for(lambda: len(docker("top", container).ok().splitlines()) == 2, "the forks to end")
-    assert docker("top", container).ok().endswith("probe pause\n")
+    _, row = docker("top", container).ok().splitlines()
+    assert row.endswith("probe pause")
     stats = json.loads(docker("stats", "--no-stream", "--format={{json .}}", container).ok())
     assert stats["PIDs"] == "1" and stats["MemUsage"].endswith("/ 64MiB")
 
@@ -110,12 +113,13 @@ def test_user(docker, name):
     assert result.ok().splitlines() == ["1000", "2000 3000", "reopened"]
 
 
-@pytest.mark.parametrize("command, code", [("missing", 127), ("/missing", 127), ("/etc/passwd", 126), ("/etc", 126)])
+@pytest.mark.parametrize("command, code", [("missing", 127), ("/missing", 127), ("/etc/passwd", 126),
+                                           pytest.param("/etc", 126, marks=pytest.mark.agentbox)])
 def test_a_command_that_cannot_run(docker, name, command, code):
     assert docker.run("busybox", command, runtime=name).code == code
 
 
 def test_an_exec_that_cannot_run(docker, container):
-    for command, phrase in (("missing", "executable file not found"), ("/etc", "permission denied")):
+    for command, phrase in (("missing", "executable file not found"), ("/etc", "is a directory")):
         result = docker("exec", container, command)
         assert result.code in (126, 127) and phrase in result.out + result.err

@@ -46,7 +46,8 @@ def test_only_loopback(shell, own_network, port, network, address):
     assert shell(script, *flags).split() == ["ENETUNREACH", "lo"]
 
 
-@pytest.mark.parametrize("runtime, expected", [("agentbox-oci", "OK lo eth0 eth1"), ("agentbox", "ENETUNREACH lo")])
+@pytest.mark.parametrize("runtime, expected", [("agentbox-oci", "OK lo eth0 eth1"),
+                                               ("agentbox", "ENETUNREACH lo")])
 def test_network_connect_adds_nothing(docker, own_network, port, runtime, expected):
     script = f"echo ready; until test -e /tmp/go; do sleep 0.05; done; {look_around(GATEWAY, port)}"
     container = docker.start("busybox", "sh", "-c", script, runtime=runtime)
@@ -70,7 +71,8 @@ def test_the_hostname_works(docker):
 
 
 def test_files_and_privilege(shell):
-    *outcomes, facts = shell("probe open c /new /etc/hosts /etc/resolv.conf /tmp/new ~/new; probe facts").splitlines()
+    script = "probe open c /new /etc/hosts /etc/resolv.conf /tmp/new ~/new; probe facts"
+    *outcomes, facts = shell(script).splitlines()
     assert outcomes == ["EROFS", "EROFS", "EROFS", "OK", "OK"]
     assert (set(Facts(facts).capabilities.values()), Facts(facts).status["NoNewPrivs"]) == ({0}, "1")
 
@@ -80,7 +82,7 @@ def test_forking_stops_at_the_pids_limit(shell):
     assert 1000 < int(count) < 1024 and outcome == "EAGAIN"
 
 
-@pytest.mark.parametrize("flags", [(), ("--security-opt", "seccomp=unconfined")], ids=["default", "unconfined"])
+@pytest.mark.parametrize("flags", [(), ("--security-opt=seccomp=unconfined",)], ids=["usual", "unconfined"])
 def test_denied_calls(shell, flags):
     denied, absent = shell(f"probe syscalls {' '.join(ALL_DENIED)}; echo; probe syscalls {' '.join(ABSENT)}",
                            *flags).split("\n\n")

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "probe.h"
@@ -54,6 +55,9 @@ static int probe_forks(char **args)
 		_exit(read(hold[0], &byte, 1) != 0);
 	}
 	printf("%ld %s\n", count, outcome(pid));
+	close(hold[1]);
+	while (wait(NULL) > 0)
+		continue;
 	return 0;
 }
 

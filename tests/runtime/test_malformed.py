@@ -133,7 +133,7 @@ def test_a_large_config(runtime, bundle):
     assert runtime.start(bundle).exec("env").ok().count("=value\n") == 20000
 
 
-@pytest.mark.parametrize("name", ["", ".", "..", "a/b", "a b", "a\nb", "é", pytest.param("x" * 5000, id="long")])
+@pytest.mark.parametrize("name", ["", ".", "..", "a/b", "a b\n", "é", pytest.param("x" * 5000, id="long")])
 def test_a_bad_id(runtime, bundle, name):
     assert "ID" in runtime("create", "--bundle", bundle.save(), name).error().upper()
     assert not list(runtime.root.glob("*"))

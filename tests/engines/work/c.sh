@@ -25,4 +25,4 @@ make -s -j2
 ./plain
 ./sanitized
 ./sanitized overflow 2>&1 | grep -o -m 1 heap-buffer-overflow
-gdb -batch -ex 'break answer' -ex run -ex 'print value' ./plain 2>&1 | grep -e '^.1 = ' -e 'randomization'
+gdb -batch -ex 'break answer' -ex run -ex 'print value' ./plain 2>&1 | grep '^.1 = '

@@ -17,15 +17,16 @@ def test_multiprocessing(method):
 def test_shared_memory():
     block = shared_memory.SharedMemory(create=True, size=1 << 20)
     block.buf[0] = 7
-    assert shared_memory.SharedMemory(block.name).buf[0] == 7
+    other = shared_memory.SharedMemory(block.name)
+    assert other.buf[0] == 7
     block.unlink()
 
 
-@pytest.mark.parametrize("host", ["localhost", socket.gethostname()])
-def test_asyncio(host):
+@pytest.mark.parametrize("host, port", [("localhost", 8000), (socket.gethostname(), 8001)])
+def test_asyncio(host, port):
     async def main():
-        await asyncio.start_server(lambda reader, writer: writer.write(b"hello\n"), host, 8000, reuse_port=True)
-        reader, _ = await asyncio.open_connection(host, 8000)
+        await asyncio.start_server(lambda _, writer: writer.write(b"hello\n"), host, port, family=socket.AF_INET)
+        reader, _ = await asyncio.open_connection(host, port)
         child = await asyncio.create_subprocess_exec("echo", "child", stdout=subprocess.PIPE)
         return await reader.readline(), (await child.communicate())[0]
 
