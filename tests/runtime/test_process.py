@@ -156,6 +156,7 @@ def test_memory_policy(runtime, bundle, inside):
     assert (facts.memory_policy, facts.memory_nodes) == (3 | 1 << 15, 1)
 
 
+@pytest.mark.root
 @pytest.mark.skipif(not os.path.exists("/proc/keys"), reason="needs a kernel with keyrings")
 def test_the_session_keyring_is_new_unless_asked(runtime, bundle):
     callers = runtime.facts(bundle, "--no-new-keyring").keyring
