@@ -4,10 +4,10 @@ AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_FLAGS)
 AM_LDFLAGS = $(HARDENING_LDFLAGS)
 
 # Everything but the command line is one library, which the unit tests link too.
-# libsystemd is absent on purpose: it is loaded only by the commands that talk to systemd.
+# libseccomp and libsystemd are absent on purpose: only the commands that need them load them.
 noinst_LIBRARIES = libagentbox.a
 libagentbox_a_SOURCES =
-LDADD = libagentbox.a $(YAJL_LIBS) $(SECCOMP_LIBS) $(CAP_LIBS)
+LDADD = libagentbox.a $(YAJL_LIBS) $(CAP_LIBS)
 
 bin_PROGRAMS = agentbox
 agentbox_SOURCES =

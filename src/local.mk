@@ -18,6 +18,7 @@ libagentbox_a_SOURCES += \
 	src/sys/unix.c src/sys/unix.h \
 	src/config/capabilities.c src/config/capabilities.h \
 	src/config/cgroup.h \
+	src/config/defaults.c src/config/defaults.h \
 	src/config/extras.h \
 	src/config/hook_stages.c src/config/hook_stages.h \
 	src/config/mount_options.c src/config/mount_options.h \
@@ -60,4 +61,38 @@ libagentbox_a_SOURCES += \
 	src/state/live.c \
 	src/state/state.h \
 	src/state/store.c \
-	src/launch/resolve.h
+	src/launch/create.c \
+	src/launch/exec.c \
+	src/launch/foreground.c src/launch/foreground.h \
+	src/launch/inside.c src/launch/inside.h \
+	src/launch/launch.h \
+	src/launch/mount_service.c \
+	src/launch/notify.c src/launch/notify.h \
+	src/launch/outside.c src/launch/outside.h \
+	src/launch/relay.c src/launch/relay.h \
+	src/launch/resolve.h \
+	src/launch/start.c \
+	src/launch/status.c src/launch/status.h \
+	src/launch/teardown.c
+
+agentbox_SOURCES += \
+	src/cli/attachment.c src/cli/attachment.h \
+	src/cli/cli.h \
+	src/cli/cmd_create.c \
+	src/cli/cmd_delete.c \
+	src/cli/cmd_events.c \
+	src/cli/cmd_exec.c \
+	src/cli/cmd_explain.c \
+	src/cli/cmd_features.c \
+	src/cli/cmd_kill.c \
+	src/cli/cmd_pause.c \
+	src/cli/cmd_profile.c \
+	src/cli/cmd_ps.c \
+	src/cli/cmd_spec.c \
+	src/cli/cmd_start.c \
+	src/cli/cmd_state.c \
+	src/cli/cmd_update.c \
+	src/cli/commands.c src/cli/commands.h \
+	src/cli/main.c \
+	src/cli/options.c src/cli/options.h \
+	src/cli/print.c

@@ -43,3 +43,5 @@ oci_strings option_values(const struct arguments *arguments, const char *name);
 
 _must_check_ int print_text(const char *text, struct error *err);
 _must_check_ int print_json(const struct json *document, unsigned flags, struct error *err);
+/* Columns padded to their widest cell. `cells` holds the rows one after another, the headings first. */
+_must_check_ int print_table(oci_strings cells, size_t columns, struct error *err);

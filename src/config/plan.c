@@ -17,7 +17,7 @@ bool namespace_is_entered(const struct namespace_plan *plan, enum namespace_inde
 bool plan_pauses_for_hooks(const struct oci_config *config)
 {
 	return config->hooks.prestart.count > 0 || config->hooks.create_runtime.count > 0 ||
-	       config->linux_.net_devices.count > 0;
+	       config->hooks.create_container.count > 0 || config->linux_.net_devices.count > 0;
 }
 
 int64_t id_on_host(oci_id_mappings mappings, uint32_t id)
@@ -45,8 +45,7 @@ static void plan_namespaces(const struct plan_inputs *inputs, struct plan *plan)
 
 	/* Only a new namespace is wired through init's pid; the engine reaches any other without us. */
 	plan->lends_network = namespace_is_fresh(namespaces, NAMESPACE_NETWORK) &&
-			      (!inputs->starts_at_once || plan_pauses_for_hooks(inputs->config) ||
-			       inputs->config->hooks.create_container.count > 0);
+			      (!inputs->starts_at_once || plan_pauses_for_hooks(inputs->config));
 	namespaces->joined[NAMESPACE_NETWORK] = inputs->shared_network;
 	if (inputs->shared_network < 0)
 		namespaces->fresh |= namespace_types[NAMESPACE_NETWORK].flag;

@@ -23,6 +23,7 @@
 struct running_hook {
 	struct task task;
 	int input, output;
+	int its_input; /* kept open, so that a hook that does not read cannot send us SIGPIPE */
 	const char *unsent;
 	struct builder said;
 };
@@ -33,6 +34,7 @@ static void running_hook_end(struct running_hook *running)
 		kill(-running->task.pid, SIGKILL);
 	task_end(&running->task);
 	fd_close(&running->input);
+	fd_close(&running->its_input);
 	fd_close(&running->output);
 }
 
@@ -58,9 +60,7 @@ static int start(const struct oci_hook *hook, char **default_env, struct running
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return fail_errno(err, "cannot make a pipe");
-
-	_cleanup_close_ int its_input = ends[0];
-
+	running->its_input = ends[0];
 	running->input = ends[1];
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return fail_errno(err, "cannot make a pipe");
@@ -76,7 +76,7 @@ static int start(const struct oci_hook *hook, char **default_env, struct running
 	if (pid < 0)
 		return fail_errno(err, "cannot start a process");
 	if (pid == 0)
-		become_hook(hook, default_env, its_input, its_output);
+		become_hook(hook, default_env, running->its_input, its_output);
 	running->task = (struct task){ pid, sys_pidfd_open(pid) };
 	return 0;
 }
@@ -145,6 +145,7 @@ static int run(const struct oci_hook *hook, const struct hook_context *context, 
 		.task = TASK_INIT,
 		.input = -1,
 		.output = -1,
+		.its_input = -1,
 		.unsent = document_print(document_encode(&oci_state_schema, context->state), 0),
 	};
 

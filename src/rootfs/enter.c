@@ -73,6 +73,11 @@ static int move_over_root(const struct rootfs *rootfs)
 	return 0;
 }
 
+int rootfs_visit(const struct rootfs *rootfs, struct error *err)
+{
+	return fchdir(rootfs->root.fd) < 0 ? fail_errno(err, "cannot change to the root filesystem") : 0;
+}
+
 int rootfs_enter(struct rootfs *rootfs, struct error *err)
 {
 	const struct rootfs_plan *plan = rootfs->plan;

@@ -19,6 +19,8 @@ void rootfs_close(struct rootfs *rootfs);
 /* Before the mount namespace is made: root in a user namespace may not be able to walk there. */
 _must_check_ int rootfs_approach(const struct rootfs_plan *plan, struct error *err);
 _must_check_ int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err);
+/* Makes the root the working directory, where createContainer hooks expect it. */
+_must_check_ int rootfs_visit(const struct rootfs *rootfs, struct error *err);
 _must_check_ int rootfs_enter(struct rootfs *rootfs, struct error *err);
 _must_check_ int rootfs_bind_console(const struct rootfs *rootfs, int terminal, struct error *err);
 /* Masks, and makes read-only whatever should be. Nothing can be added afterwards. */

@@ -52,7 +52,8 @@ static const struct field state_fields[] = {
 	FIELD_UINT64(struct state, ipc_namespace, "ipcNamespace", OPTIONAL),
 	FIELD_BOOL(struct state, owns_pid_namespace, "ownsPidNamespace", OPTIONAL),
 	FIELD_BOOL(struct state, no_new_keyring, "noNewKeyring", OPTIONAL),
-	FIELD_UINT64(struct state, rootfs_mount, "rootfsMount", OPTIONAL),
+	FIELD_BOOL(struct state, has_poststop_hooks, "hasPoststopHooks", OPTIONAL),
+	FIELD_UINT64(struct state, mount_under_rootfs, "mountUnderRootfs", OPTIONAL),
 	FIELD_END,
 };
 const struct schema state_schema = SCHEMA(struct state, state_fields);

@@ -43,7 +43,9 @@ struct state {
 	uint32_t private_network_fd; /* where init keeps it until `start` */
 	bool owns_pid_namespace;
 	bool no_new_keyring;
-	uint64_t rootfs_mount; /* the id of a mount that was made in the host's own table; 0 for none */
+	bool has_poststop_hooks;
+	/* Without a mount namespace: the id of the host's mount that ours covers. Otherwise 0. */
+	uint64_t mount_under_rootfs;
 };
 
 extern const struct schema state_schema;
@@ -79,7 +81,7 @@ _must_check_ int container_open(const char *state_root, const char *id, enum con
 /* For `delete --force`: settles for the first record, or for none, if the state is damaged or missing. */
 _must_check_ int container_salvage(const char *state_root, const char *id, struct container *container,
 				   struct error *err);
-/* -ENOENT if the container was deleted meanwhile. Reloads the state. */
+/* -ENOENT if the container was deleted meanwhile. */
 _must_check_ int container_lock(struct container *container, struct error *err);
 void container_unlock(struct container *container);
 void container_close(struct container *container);

@@ -65,7 +65,7 @@ static int open_directory(const char *state_root, const char *id, struct contain
 	return 0;
 }
 
-static int take_lock(struct container *container, struct error *err)
+int container_lock(struct container *container, struct error *err)
 {
 	struct stat held, named;
 
@@ -114,7 +114,7 @@ int container_claim(const char *state_root, const char *id, struct container *co
 		return errno == EEXIST ? fail(err, EEXIST, "container with given ID already exists")
 				       : fail_errno(err, "cannot make %s", path);
 
-	result = open_directory(state_root, id, container, err) ?: take_lock(container, err);
+	result = open_directory(state_root, id, container, err) ?: container_lock(container, err);
 	/* Before we had the lock, a `delete` and a second `create` could have taken the name over. */
 	if (result == 0 && faccessat(container->dir, DRAFT_FILE, F_OK, 0) == 0)
 		return fail(err, EEXIST, "container with given ID already exists");
@@ -127,12 +127,8 @@ int container_open(const char *state_root, const char *id, enum container_access
 		   struct container *container, struct error *err)
 {
 	TRY(open_directory(state_root, id, container, err));
-	return access == CONTAINER_LOCK ? container_lock(container, err) : load(container, err);
-}
-
-int container_lock(struct container *container, struct error *err)
-{
-	TRY(take_lock(container, err));
+	if (access == CONTAINER_LOCK)
+		TRY(container_lock(container, err));
 	return load(container, err);
 }
 
@@ -144,7 +140,7 @@ static bool means_damage(int result)
 int container_salvage(const char *state_root, const char *id, struct container *container, struct error *err)
 {
 	TRY(open_directory(state_root, id, container, err));
-	TRY(take_lock(container, err));
+	TRY(container_lock(container, err));
 
 	int result = load(container, err);
 

@@ -130,6 +130,16 @@ int file_load(int dir, const char *path, const struct schema *schema, void *out,
 	return document_decode(schema, path, root, out, err);
 }
 
+int path_from_cwd(const char *path, const char **absolute, struct error *err)
+{
+	char cwd[PATH_MAX];
+
+	if (path[0] != '/' && !getcwd(cwd, sizeof(cwd)))
+		return fail_errno(err, "cannot find the working directory");
+	*absolute = path_absolute(cwd, path);
+	return 0;
+}
+
 int directory_make_all(const char *path, mode_t mode)
 {
 	if (mkdir(path, mode) == 0 || errno == EEXIST)

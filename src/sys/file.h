@@ -58,6 +58,7 @@ _must_check_ int file_load_json(int dir, const char *path, unsigned flags, struc
 _must_check_ int file_load(int dir, const char *path, const struct schema *schema, void *out,
 			   struct error *err);
 
+_must_check_ int path_from_cwd(const char *path, const char **absolute, struct error *err);
 _must_check_ int directory_make_all(const char *path, mode_t mode);
 /* Without "." and "..", sorted. */
 _must_check_ int directory_list(int dir, const char *path, oci_strings *names);

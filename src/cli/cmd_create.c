@@ -1,0 +1,110 @@
+/* `create`, and `run`, which is `create`, `start` and `delete` in one process. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "cli/attachment.h"
+#include "launch/foreground.h"
+#include "launch/notify.h"
+
+/* clang-format off */
+#define CREATE_OPTIONS \
+	{ "bundle", 'b', "DIR", "the bundle (default: the working directory)" }, \
+	{ "config", 'f', "FILE", "the config, if not the bundle's config.json" }, \
+	ATTACHMENT_OPTIONS, \
+	{ "no-pivot", 0, NULL, "do without pivot_root, on a ramdisk; hardened profiles refuse it" }, \
+	{ "no-new-keyring", 0, NULL, "keep the caller's session keyring" }, \
+	{ "no-subreaper", 0, NULL, "leave orphaned processes to the caller" }
+/* clang-format on */
+
+static int read_request(const struct globals *globals, const struct arguments *arguments,
+			struct create_request *request, struct error *err)
+{
+	const char *given = option_value(arguments, "bundle");
+	struct oci_config *config = NEW(struct oci_config);
+	struct profile *profile = NEW(struct profile);
+	char bundle[PATH_MAX];
+
+	*request = (struct create_request){
+		.what = {
+			.state_root = globals->state_root,
+			.id = arguments->operands.items[0],
+			.config = config,
+			.profile = profile,
+			.cgroup_choice = globals->cgroup_choice,
+			.no_pivot = option_given(arguments, "no-pivot"),
+		},
+		.notify_socket = notify_socket_from_environment(),
+		.no_new_keyring = option_given(arguments, "no-new-keyring"),
+	};
+	TRY(attachment_read(arguments, true, &request->attachment, err));
+	if (!realpath(text_empty(given) ? "." : given, bundle))
+		return fail_errno(err, "cannot open the bundle %s", given ?: ".");
+	request->what.bundle = text_copy(bundle);
+	TRY(profile_load(globals->profile, profile, err));
+	return file_load(AT_FDCWD, path_absolute(bundle, option_value(arguments, "config") ?: "config.json"),
+			 &oci_config_schema, config, err);
+}
+
+static int create(const struct globals *globals, const struct arguments *arguments, struct error *err)
+{
+	_cleanup_(container_close) struct container container = CONTAINER_INIT;
+	_cleanup_(child_close) struct child init = CHILD_INIT;
+	struct create_request request;
+
+	TRY(read_request(globals, arguments, &request, err));
+	request.attachment.detach = true;
+	return container_create(&request, &container, &init, err);
+}
+
+static int run(const struct globals *globals, const struct arguments *arguments, struct error *err)
+{
+	_cleanup_(container_close) struct container container = CONTAINER_INIT;
+	_cleanup_(child_close) struct child init = CHILD_INIT;
+	_cleanup_close_ int signals = -1;
+	struct create_request request;
+
+	TRY(read_request(globals, arguments, &request, err));
+	request.starts_at_once = true;
+	if (!request.attachment.detach)
+		TRY(foreground_begin(!option_given(arguments, "no-subreaper"), &signals, err));
+	TRY(container_create(&request, &container, &init, err));
+	if (request.attachment.detach)
+		return init.notify >= 0 ? notify_await(&container, init.notify, request.notify_socket, err) : 0;
+
+	int status = foreground_wait(signals, &init, request.notify_socket, err);
+
+	if (!option_given(arguments, "keep"))
+		TRY(container_finish(&container, err));
+	return status;
+}
+
+const struct command command_create = {
+	.name = "create",
+	.operands = "ID",
+	.summary = "Set a container up, and leave it waiting for `start`",
+	.options = (const struct option[]){ CREATE_OPTIONS, { 0 } },
+	.min_operands = 1,
+	.max_operands = 1,
+	.enters_container = true,
+	.run = create,
+};
+
+static const struct option run_options[] = {
+	CREATE_OPTIONS,
+	{ "detach", 'd', NULL, "return once it has started" },
+	{ "keep", 0, NULL, "do not delete it when it exits" },
+	{ 0 },
+};
+
+const struct command command_run = {
+	.name = "run",
+	.operands = "ID",
+	.summary = "Create and start a container, wait for it, and delete it",
+	.options = run_options,
+	.min_operands = 1,
+	.max_operands = 1,
+	.enters_container = true,
+	.run = run,
+};

@@ -1,0 +1,53 @@
+#include "base/document.h"
+#include "base/list.h"
+#include "cli/cli.h"
+#include "config/capabilities.h"
+#include "config/hook_stages.h"
+#include "config/mount_options.h"
+#include "config/names.h"
+#include "config/namespace_types.h"
+#include "profile/profile.h"
+#include "seccomp/filter.h"
+
+static int print_features(const struct globals *globals, const struct arguments *arguments, struct error *err)
+{
+	const struct oci_bool yes = { true, true };
+	struct oci_features features = {
+		.oci_version_min = "1.0.0",
+		.oci_version_max = OCI_VERSION,
+		.mount_options = mount_option_names(),
+		.linux_ = {
+			.capabilities = capability_names(),
+			.cgroup = { yes, yes, yes, yes, yes },
+			.seccomp = filter_features(),
+			.apparmor = { yes },
+			.selinux = { yes },
+			.intel_rdt = { yes, yes, yes },
+			.memory_policy = { names_in(memory_mode_names), names_in(memory_flag_names) },
+			.mount_extensions = { { yes } },
+			.net_devices = { yes },
+		},
+		.potentially_unsafe_config_annotations = profile_annotation_names(),
+	};
+	const char *libseccomp = filter_library_version();
+
+	(void)globals;
+	(void)arguments;
+	FOR_EACH_IN_ARRAY (name, hook_stage_names)
+		LIST_APPEND(features.hooks, *name);
+	FOR_EACH_IN_ARRAY (type, namespace_types)
+		LIST_APPEND(features.linux_.namespaces, type->name);
+	LIST_APPEND(features.potentially_unsafe_config_annotations, "org.systemd.property.");
+	LIST_APPEND(features.annotations,
+		    (struct oci_pair){ "org.opencontainers.runc.checkpoint.enabled", "false" });
+	if (libseccomp)
+		LIST_APPEND(features.annotations,
+			    (struct oci_pair){ "io.github.seccomp.libseccomp.version", libseccomp });
+	return print_json(document_encode(&oci_features_schema, &features), JSON_PRETTY, err);
+}
+
+const struct command command_features = {
+	.name = "features",
+	.summary = "Print what this runtime supports, as JSON",
+	.run = print_features,
+};

@@ -1,0 +1,24 @@
+/* What the cloned process does, from its first instruction to execve. */
+#pragma once
+
+#include "config/plan.h"
+#include "process/process.h"
+#include "seccomp/filter.h"
+#include "state/state.h"
+
+struct entry {
+	const struct container *container;
+	const struct oci_config *config;
+	const struct namespace_plan *namespaces;
+	const struct cgroup *cgroup;
+	struct process process;
+	struct filters filters;
+	bool hardened;
+
+	const struct plan *plan; /* for init; NULL for `exec` */
+	int start_socket;        /* where init waits for `start`; -1 to go straight on */
+	int root;                /* for `exec` into a container without a mount namespace; else -1 */
+	bool unprivileged_caller;
+};
+
+_Noreturn void inside_main(struct entry *entry, int channel);

@@ -1,0 +1,165 @@
+#include "launch/outside.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/document.h"
+#include "base/text.h"
+#include "launch/relay.h"
+#include "launch/status.h"
+#include "namespaces/namespaces.h"
+#include "rdt/rdt.h"
+#include "sys/procfs.h"
+#include "sys/syscalls.h"
+#include "sys/unix.h"
+
+void child_close(struct child *child)
+{
+	task_close(&child->task);
+	fd_close(&child->channel);
+	fd_close(&child->terminal);
+	fd_close(&child->notify);
+}
+
+int attachment_check(const struct attachment *attachment, const struct oci_process *process, struct error *err)
+{
+	if (process->terminal && attachment->detach && !attachment->console_socket)
+		return fail(err, EINVAL, "cannot allocate a tty for a detached process without --console-socket");
+	if (!process->terminal && attachment->console_socket)
+		return fail(err, EINVAL, "cannot use --console-socket for a process without a terminal");
+	return process_check_labels(process, err);
+}
+
+int child_spawn(struct entry *entry, int cgroup_fd, struct child *child, struct error *err)
+{
+	_cleanup_close_ int cgroup = cgroup_fd, its_end = -1;
+
+	entry->unprivileged_caller = geteuid() != 0;
+	TRY(procfs_make_private(err));
+	TRY(channel_make(&child->channel, &its_end, err));
+	TRY(task_clone((uint64_t)namespaces_clone_flags(entry->namespaces), cgroup, &child->task, err));
+	if (child->task.pid == 0) {
+		fd_close(&child->channel);
+		fd_close(&cgroup);
+		inside_main(entry, its_end);
+	}
+	return 0;
+}
+
+/* Root in a user namespace cannot take over the host root's pipes by itself. */
+static int give_pipes_to_user(const struct entry *entry, struct error *err)
+{
+	int64_t owner = id_on_host(entry->config->linux_.uid_mappings, entry->process.plan->spec->user.uid);
+	struct stat status;
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && owner >= 0; fd++)
+		if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) && fchown(fd, (uid_t)owner, (gid_t)-1) < 0 &&
+		    errno != EPERM && errno != EINVAL && errno != EROFS)
+			return fail_errno(err, "cannot give descriptor %d to the user", fd);
+	return 0;
+}
+
+static int follow_second_fork(struct child *child, struct error *err)
+{
+	_cleanup_(message_close) struct message message = MESSAGE_INIT;
+	int status = task_wait(child->task.pid);
+
+	task_close(&child->task);
+	child->task.pid = 0;
+	/* If it was killed just after forking, the channel stays open and says nothing. */
+	if (status != 0 && fd_wait(child->channel, POLLIN, 0) <= 0)
+		return message_check(&message, MESSAGE_PID, err);
+	TRY(channel_expect(child->channel, MESSAGE_PID, &message, err));
+	child->task = (struct task){ message.value, sys_pidfd_open(message.value) };
+	if (child->task.pidfd < 0)
+		return fail_errno(err, "cannot follow the container's process");
+	return channel_proceed(child->channel, err);
+}
+
+int child_lead_in(const struct entry *entry, struct child *child, struct error *err)
+{
+	const struct oci_linux *spec = &entry->config->linux_;
+
+	TRY(process_grant(entry->process.plan, child->task.pid, err));
+	TRY(rdt_add_process(&spec->intel_rdt, entry->container->state.id, child->task.pid, err));
+	TRY(give_pipes_to_user(entry, err));
+	TRY(channel_proceed(child->channel, err));
+	if (namespace_is_fresh(entry->namespaces, NAMESPACE_USER)) {
+		TRY(channel_expect(child->channel, MESSAGE_WANT_ID_MAPS, NULL, err));
+		TRY(id_maps_write(child->task.pid, spec->uid_mappings, spec->gid_mappings, err));
+		TRY(channel_proceed(child->channel, err));
+	}
+	return namespaces_need_second_fork(entry->namespaces) ? follow_second_fork(child, err) : 0;
+}
+
+int child_await_ready(const struct entry *entry, const struct attachment *attachment, struct child *child,
+		      struct message *message, struct error *err)
+{
+	if (entry->process.plan->spec->terminal) {
+		TRY(message_check(message, MESSAGE_TERMINAL, err));
+		if (attachment->console_socket) {
+			int result = socket_deliver(attachment->console_socket, "/dev/ptmx", message->fd);
+
+			if (result < 0)
+				return fail_code(err, result, "cannot send the terminal to %s",
+						 attachment->console_socket);
+		} else {
+			child->terminal = fd_take(&message->fd);
+			relay_prepare(child->terminal);
+		}
+		TRY(channel_receive(child->channel, message, err));
+	}
+	return message_check(message, MESSAGE_READY, err);
+}
+
+int child_announce(const struct attachment *attachment, const struct task *task, const char *role,
+		   struct error *err)
+{
+	const char *digits = text_format("%d", task->pid);
+	int result = attachment->pidfd_socket ? socket_deliver(attachment->pidfd_socket, role, task->pidfd) : 0;
+
+	if (result < 0)
+		return fail_code(err, result, "cannot send the pidfd to %s", attachment->pidfd_socket);
+	result = attachment->pid_file ? file_replace(AT_FDCWD, attachment->pid_file, digits, strlen(digits), 0644) : 0;
+	return result < 0 ? fail_code(err, result, "cannot write the pid file %s", attachment->pid_file) : 0;
+}
+
+/* The specification's "container process state". */
+static int send_listener(const struct container *container, const struct oci_seccomp *seccomp,
+			 const struct task *task, int number, struct error *err)
+{
+	_cleanup_close_ int listener = sys_pidfd_getfd(task->pidfd, number);
+	bool is_init = (uint32_t)task->pid == container->state.pid;
+	struct oci_state state = container_describe(&container->state, is_init ? STATUS_CREATING : STATUS_RUNNING);
+	struct json *document = json_new(JSON_OBJECT);
+
+	if (listener < 0)
+		return fail_errno(err, "cannot fetch the seccomp listener");
+	json_append(document, "ociVersion", json_string(OCI_VERSION));
+	json_append(json_append(document, "fds", json_new(JSON_ARRAY)), NULL, json_string("seccompFd"));
+	json_append(document, "pid", json_int(task->pid));
+	if (seccomp->listener_metadata)
+		json_append(document, "metadata", json_string(seccomp->listener_metadata));
+	json_append(document, "state", document_encode(&oci_state_schema, &state));
+
+	const char *path = path_absolute(container->state.bundle, seccomp->listener_path ?: "");
+	int result = socket_deliver(path, document_print(document, 0), listener);
+
+	return result < 0 ? fail_code(err, result, "failed to connect with seccomp agent at %s", path) : 0;
+}
+
+int child_release(const struct container *container, const struct oci_config *config, const struct child *child,
+		  struct error *err)
+{
+	_cleanup_(message_close) struct message message = MESSAGE_INIT;
+
+	TRY(channel_proceed(child->channel, err));
+	TRY(channel_receive(child->channel, &message, err));
+	if (message.type == MESSAGE_ENGINE_LISTENER) {
+		TRY(send_listener(container, &config->linux_.seccomp, &child->task, message.value, err));
+		TRY(channel_proceed(child->channel, err));
+		TRY(channel_receive(child->channel, &message, err));
+	}
+	return message_check(&message, MESSAGE_CLOSED, err);
+}

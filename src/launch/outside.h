@@ -1,0 +1,30 @@
+/* The runtime's side of inside.c: the steps that `create`, `start` and `exec` share. */
+#pragma once
+
+#include "launch/inside.h"
+#include "launch/launch.h"
+#include "sys/channel.h"
+
+_must_check_ int attachment_check(const struct attachment *attachment, const struct oci_process *process,
+				  struct error *err);
+
+/* The child waits until child_lead_in. Closes `cgroup_fd`. */
+_must_check_ int child_spawn(struct entry *entry, int cgroup_fd, struct child *child, struct error *err);
+/* Returns when the child is in every namespace or on its way, and `child` is the final process. */
+_must_check_ int child_lead_in(const struct entry *entry, struct child *child, struct error *err);
+/* Takes the terminal if there is one. `message` is the one last received, and ends as MESSAGE_READY. */
+_must_check_ int child_await_ready(const struct entry *entry, const struct attachment *attachment,
+				   struct child *child, struct message *message, struct error *err);
+/* Tells the caller's pid file and pidfd socket. */
+_must_check_ int child_announce(const struct attachment *attachment, const struct task *task, const char *role,
+				struct error *err);
+/* Lets the process run its program, and returns when it has. */
+_must_check_ int child_release(const struct container *container, const struct oci_config *config,
+			       const struct child *child, struct error *err);
+
+/* Sends init the mount that it could not make itself. */
+_must_check_ int child_serve_mount(const struct plan *plan, const struct child *init, int index, struct error *err);
+
+/* The second half of `start`, which `run` shares. Unlocks the container. */
+_must_check_ int container_release_init(struct container *container, const struct oci_config *config,
+					const struct child *init, struct error *err);

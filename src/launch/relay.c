@@ -1,0 +1,94 @@
+#include "launch/relay.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "sys/file.h"
+
+/* More than a pty can hold, so that only a process that outlived the main one is cut short. */
+#define LAST_READS 64
+
+void relay_copy_window_size(int master)
+{
+	struct winsize size;
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (ioctl(fd, TIOCGWINSZ, &size) == 0) {
+			ioctl(master, TIOCSWINSZ, &size);
+			return;
+		}
+}
+
+void relay_prepare(int master)
+{
+	struct termios modes;
+
+	relay_copy_window_size(master);
+	/* Only a terminal that we have made raw needs carriage returns. */
+	if (!(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)) && tcgetattr(master, &modes) == 0) {
+		modes.c_oflag &= ~(tcflag_t)ONLCR;
+		tcsetattr(master, TCSANOW, &modes);
+	}
+}
+
+void relay_begin(struct relay *relay, int master)
+{
+	*relay = (struct relay){ .master = master, .input_ended = master < 0, .output_ended = master < 0 };
+	if (master < 0)
+		return;
+	fcntl(master, F_SETFL, O_NONBLOCK);
+	if (tcgetattr(STDIN_FILENO, &relay->saved) == 0) {
+		struct termios raw = relay->saved;
+
+		cfmakeraw(&raw);
+		if (!isatty(STDOUT_FILENO))
+			raw.c_oflag = relay->saved.c_oflag;
+		relay->restore = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
+	}
+}
+
+void relay_watch(const struct relay *relay, struct pollfd watched[RELAY_WATCHES])
+{
+	bool waiting = relay->pending_length > 0;
+
+	watched[0] = (struct pollfd){ relay->input_ended || waiting ? -1 : STDIN_FILENO, POLLIN };
+	watched[1] = (struct pollfd){ relay->output_ended ? -1 : relay->master, waiting ? POLLIN | POLLOUT : POLLIN };
+}
+
+/* Output that our own stdout refuses is dropped, so that the process is not left blocked. */
+static bool move_output(struct relay *relay)
+{
+	char chunk[16 * KIB];
+	ssize_t count = read(relay->master, chunk, sizeof(chunk));
+
+	relay->output_ended = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
+	return count > 0 && fd_write_all(STDOUT_FILENO, chunk, (size_t)count) == 0;
+}
+
+void relay_move(struct relay *relay, const struct pollfd watched[RELAY_WATCHES])
+{
+	if (watched[0].revents) {
+		ssize_t count = read(STDIN_FILENO, relay->pending, sizeof(relay->pending));
+
+		relay->pending_length = count > 0 ? (size_t)count : 0;
+		relay->input_ended = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
+	}
+	if (relay->pending_length > 0) {
+		ssize_t count = write(relay->master, relay->pending, relay->pending_length);
+
+		if (count > 0) {
+			relay->pending_length -= (size_t)count;
+			memmove(relay->pending, relay->pending + count, relay->pending_length);
+		}
+	}
+	if (watched[1].revents & ~POLLOUT)
+		move_output(relay);
+}
+
+void relay_end(struct relay *relay)
+{
+	for (int reads = 0; relay->master >= 0 && reads < LAST_READS && move_output(relay); reads++)
+		;
+	if (relay->restore)
+		tcsetattr(STDIN_FILENO, TCSADRAIN, &relay->saved);
+}
