@@ -89,9 +89,10 @@ def test_success_logs_nothing(runtime, new_bundle, workspace):
     assert (workspace.path / "log").read_text() == ""
 
 
-def test_debug_goes_to_the_log_and_not_to_the_container(runtime, new_bundle, workspace):
+def test_debug_goes_to_the_log_and_not_to_the_container(hardened, new_bundle, workspace):
     log = workspace.path / "log"
-    assert runtime.with_flags("--debug", "--log", log, "--log-format=json").run(new_bundle("true")).ok() == ""
+    debugging = hardened.with_flags("--debug", "--log", log, "--log-format=json")
+    assert debugging.run(new_bundle("true")).ok() == ""
     assert "debug" in dict(log_entries(log))
 
 

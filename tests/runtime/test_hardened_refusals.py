@@ -122,7 +122,7 @@ def test_no_pivot(refused, bundle):
 @pytest.mark.parametrize("part, fields, word", [
     ("linux", {"netDevices": {"nosuchlink": {}}}, "nosuchlink"),
     ("process", {"scheduler": {"policy": "SCHED_FIFO", "priority": 1}}, "SCHED_FIFO"),
-    ("process", {"ioPriority": {"class": "IOPRIO_CLASS_RT", "priority": 0}}, "IOPRIO_CLASS_RT"),
+    ("process", {"ioPriority": {"class": "IOPRIO_CLASS_RT", "priority": 0}}, "real-time I/O"),
 ], ids=["net device", "scheduler", "io priority"])
 def test_fields_that_would_lead_round_the_profile(refused, bundle, part, fields, word):
     bundle.config[part].update(fields)
