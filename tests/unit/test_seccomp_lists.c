@@ -289,7 +289,8 @@ static void the_engines_listener_comes_first(void **state __attribute__((unused)
 	assert_refused(&filters, named("keyctl"), EPERM);
 }
 
-int main(void)
+/* An argument is a pattern that chooses tests. */
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table_agrees_with_libseccomp),
@@ -306,5 +307,7 @@ int main(void)
 		cmocka_unit_test(the_engines_listener_comes_first),
 	};
 
+	if (argc > 1)
+		cmocka_set_test_filter(argv[1]);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

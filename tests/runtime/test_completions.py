@@ -1,0 +1,65 @@
+"""The shells' completions, which read the binary's help."""
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from support import DEADLINE, host
+
+pytestmark = pytest.mark.agentbox
+COMPLETIONS = host.TESTS.parent / "contrib/completions"
+
+BASH = r"""
+source "$1/bash/agentbox"
+read -ra COMP_WORDS <<<"$2."
+COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+COMP_WORDS[-1]=${COMP_WORDS[-1]%.}
+_agentbox
+printf '%s\n' "${COMPREPLY[@]}"
+"""
+# zsh completes only on a terminal. Its compadd is wrapped, to log what matches.
+ZSH = r"""
+zmodload zsh/zpty
+export DIRECTORY=$1 LOG=$3
+zpty shell zsh -fi
+zpty -w shell 'fpath=($DIRECTORY/zsh $fpath); autoload compinit; compinit -uD'
+zpty -w shell 'compadd() { local -a m; [[ " $*" == *" -"[ADO]" "* ]] || {
+    builtin compadd -O m "$@"; print -l -- $m >>$LOG }; builtin compadd "$@" }'
+zpty -w shell 'try() { zle complete-word; exit }; zle -N try; bindkey "^I" try'
+zpty -wn shell "$2"$'\t'
+while zpty -r shell line; do :; done
+cat $LOG
+"""
+
+
+@pytest.fixture(params=["bash", "zsh"])
+def complete(request, tmp_path):
+    shell = shutil.which(request.param) or pytest.skip(f"needs {request.param}")
+
+    def candidates(line):
+        (tmp_path / "log").write_text("")
+        script = BASH if request.param == "bash" else ZSH
+        output = subprocess.check_output(
+            [shell, "-c", script, "test", COMPLETIONS, f"agentbox {line}", tmp_path / "log"], text=True,
+            env={**os.environ, "PATH": f"{host.BINARY.parent}:{os.environ['PATH']}"}, timeout=DEADLINE)
+        return {*output.split()}
+    return candidates
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("sta", {"start", "state"}),
+    ("--root /x --debug ins", {"install"}),
+    ("--prof", {"--profile"}),
+    ("--profile str", {"strict"}),
+    ("install --d", {"--dry-run"}),
+    ("install --remove ", {"docker", "podman", "containerd", "crio"}),
+    ("profile show oc", {"oci"}),
+])
+def test_words(complete, line, expected):
+    assert complete(line) == expected
+
+
+def test_container_ids(complete, runtime, bundle):
+    runtime.create(bundle)
+    assert complete(f"--root {runtime.root} kill ") == {bundle.id}
