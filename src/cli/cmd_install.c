@@ -61,7 +61,7 @@ static int run_install(const struct globals *globals __attribute__((unused)),
 const struct command command_install = {
 	.name = "install",
 	.operands = "docker|podman|containerd|crio",
-	.summary = "register agentbox and its hardened profiles with an engine",
+	.summary = "Register agentbox and its hardened profiles with an engine",
 	.options =
 		(const struct option[]){
 			{ "dry-run", 0, NULL, "show what would be written, and change nothing" },

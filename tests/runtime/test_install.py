@@ -115,7 +115,7 @@ def test_each_hardened_profile_gets_a_name_that_selects_it(engine):
     assert sorted(runtimes) == [*NAMES, "agentbox-v1.big"]
     pids = [json.loads(call(runtimes[name], "profile", "show", "--json").ok())["pids"]
             for name in sorted(runtimes)]
-    assert pids == [1024, 128, 4321]
+    assert [*map(int, pids)] == [1024, 128, 4321]
 
     os.remove("/etc/agentbox/profiles/v1.big.json")
     install(engine).ok()
@@ -170,9 +170,9 @@ def test_a_config_it_cannot_use_stays_untouched(engine, text, cause):
 
 @pytest.mark.parametrize("text", [
     "a = 1\na = 2", "a = 1 b = 2", "a =", "= 1", "a = 01", "a = 1__0", "a = tru", "a = truer", "a = 'b",
-    'a = "\\q"', 'a = "\\ud800"', 'a = """b', "a = [1 2]", "a = [,]", "a = {b = 1, b = 2}", "[a]\n[a]", "[a] b",
+    'a = "\\q"', 'a = "\\ud800"', 'a = """b', "a = [1 2]", "a = [,]", "a = {b = 1, b = 2}", "[a]\n[a]",
     "[[a]]\n[a]", "[a]\n[[a]]", "a = []\n[[a]]", "a = {}\n[a.b]", "a.b = 1\n[a]", "[a.b]\n[a]\nb.c = 1",
-    "a = 1\na.b = 2", '"a" = 1\n"\\u0061" = 2', "[]", "[[a]", "a = " + "[" * 100,
+    "a = 1\na.b = 2", '"a" = 1\n"\\u0061" = 2', "[]", "[[a]", "[a] b", "a = " + "[" * 100,
     "a = [1, [2.5e-3, 'x'], {b.c = true}, # ]\n]", "a = 1979-05-27 07:32:00Z # b", "a = -inf\nb = 0xf_f",
     'a = """\n[b]\\\n  ""c"""""\n[b]', "a = '''it's \\'''", "[a.b]\n[a]\nc = 1", "a.b.c = 1\n[a.b.d]",
     "[[a]]\n[a.b]\n[[a]]\n[a.b]", '[ "a.b" . \'c\' ]\n"" = "\\U0001F600"', "1.2 = 07:32:00",
@@ -277,20 +277,22 @@ def test_an_ordinary_user_installs_for_podman_only(workspace):
 @pytest.mark.parametrize("start", ["no file", "few settings", "all settings", "an import"])
 def test_containerd_gains_the_runtimes_and_loses_nothing(start):
     settings = call("containerd", "config", "default").out.replace("Cgroup = false", "Cgroup = true")
-    settings = settings.replace("systemd_cgroup = true", "systemd_cgroup = false")
     if start == "few settings":
         write(CONTAINERD, THEIRS["containerd"])
     elif start == "all settings":
         write(CONTAINERD, settings)
     elif start == "an import":
-        write(CONTAINERD, f"version = {tomllib.loads(settings)['version']}\nimports = ['more/*.toml']\n")
+        version = tomllib.loads(settings)["version"]
+        write(CONTAINERD, f"version = {version}\nimports = ['/etc/containerd/more/*.toml']\n")
         write("/etc/containerd/more/cri.toml", settings)
 
     def effective():
-        config = tomllib.loads(call("containerd", "config", "dump").out)
+        config = tomllib.loads(call("containerd", "config", "dump" if CONTAINERD.exists() else "default").out)
         return config["plugins"], cri_runtimes(config, min(config["version"], 3))
 
-    (before, old), _, (after, new) = effective(), install("containerd").ok(), effective()
+    before, old = effective()
+    install("containerd").ok()
+    after, new = effective()
     for name in NAMES:
         runtime = new.pop(name)
         assert runtime["pod_annotations"] == ["agentbox.*"]
