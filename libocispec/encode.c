@@ -76,11 +76,28 @@ static struct json *new_node(oci_allocator alloc, struct json value)
 	return memcpy(alloc(sizeof(value)), &value, sizeof(value));
 }
 
+static struct json string_value(const char *text)
+{
+	return text ? (struct json){ JSON_STRING, .text = text, .length = strlen(text) }
+		    : (struct json){ JSON_NULL };
+}
+
 static struct json *new_string(oci_allocator alloc, const char *text)
 {
-	if (!text)
-		return new_node(alloc, (struct json){ JSON_NULL });
-	return new_node(alloc, (struct json){ JSON_STRING, .text = text, .length = strlen(text) });
+	return new_node(alloc, string_value(text));
+}
+
+/* Most of a config is lists of strings, so each gets one allocation. */
+static struct json *encode_strings(oci_allocator alloc, const oci_strings *list)
+{
+	struct json *nodes = alloc((1 + list->count) * sizeof(*nodes));
+
+	nodes->type = JSON_ARRAY;
+	for (size_t i = 0; i < list->count; i++) {
+		nodes[1 + i] = string_value(list->items[i]);
+		json_append(nodes, NULL, &nodes[1 + i]);
+	}
+	return nodes;
 }
 
 static struct json *new_number(oci_allocator alloc, bool negative, uint64_t bits)
@@ -136,6 +153,8 @@ static struct json *encode_field(oci_allocator alloc, const struct field *field,
 		return schema_encode(alloc, field->schema, member);
 	case FIELD_KIND_LIST:
 	case FIELD_KIND_MAP:
+		if (field->schema == &schema_of_string)
+			return encode_strings(alloc, member);
 		return encode_items(alloc, field, list_at(member));
 	}
 	return new_string(alloc, NULL);

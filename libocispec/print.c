@@ -11,14 +11,14 @@ struct printer {
 	bool pretty;
 };
 
-static void put(struct printer *printer, const char *bytes, size_t length)
+static inline void put(struct printer *printer, const char *bytes, size_t length)
 {
 	if (printer->bytes)
 		memcpy(printer->bytes + printer->length, bytes, length);
 	printer->length += length;
 }
 
-static void put_text(struct printer *printer, const char *text)
+static inline void put_text(struct printer *printer, const char *text)
 {
 	put(printer, text, strlen(text));
 }
