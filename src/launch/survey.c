@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/sysinfo.h>
 
 #include "base/list.h"
 #include "base/text.h"
@@ -125,10 +124,9 @@ int survey(const struct resolve_request *request, struct resolved *resolved, str
 {
 	static const enum namespace_index judged[] = { NAMESPACE_IPC, NAMESPACE_UTS, NAMESPACE_NETWORK,
 						       NAMESPACE_PID };
-	struct sysinfo system;
 
 	if (!facts->limits_swap)
-		facts->host_has_swap = sysinfo(&system) < 0 || system.totalswap > 0;
+		facts->host_has_swap = host_has_swap();
 	if (!facts->limits_pids)
 		facts->root_is_host_root = host_root_is_real();
 	facts->allowed_devices = host_devices_matching(resolved->profile.settings.allow_devices);

@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 
 #include "base/list.h"
@@ -30,6 +31,13 @@ device_numbers host_devices_matching(oci_strings globs)
 bool host_root_is_real(void)
 {
 	return !host_in_user_namespace() || host_outer_uid() == 0;
+}
+
+bool host_has_swap(void)
+{
+	struct sysinfo system;
+
+	return sysinfo(&system) < 0 || system.totalswap > 0;
 }
 
 bool id_outside(oci_id_mappings mappings, uint32_t id, uint32_t *outside)

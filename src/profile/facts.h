@@ -65,9 +65,10 @@ struct facts {
 	struct image_facts image;
 };
 
-/* The facts that `exec` and `update` need too. */
+/* The facts that `exec`, `update` and `doctor` need too. */
 device_numbers host_devices_matching(oci_strings globs);
 bool host_root_is_real(void);
+bool host_has_swap(void);
 
 /* The caller's number for an id in a container with these mappings; false if it has none. */
 bool id_outside(oci_id_mappings mappings, uint32_t id, uint32_t *outside);

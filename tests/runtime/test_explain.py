@@ -238,7 +238,7 @@ def test_a_namespace_path_must_be_that_namespace(runtime, workspace, new_bundle)
     fifo = workspace.new_path("fifo")
     os.mkfifo(fifo)
     assert "not a namespace" in runtime.refusal(new_bundle().namespace("network", fifo))
-    assert "not a network namespace" in runtime.refusal(new_bundle().namespace("network", "/proc/self/ns/uts"))
+    assert "not a pid namespace" in runtime.refusal(new_bundle().namespace("pid", "/proc/self/ns/uts"))
 
 
 def test_the_hosts_namespaces_by_path(hardened, new_bundle):
