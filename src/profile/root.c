@@ -76,8 +76,8 @@ static const char *choose_home(struct rewrite *rewrite, oci_strings mounted)
 	if (is_covered(mounted, home) || strings_contain(scratch->directories, home) ||
 	    text_equal(home, "/tmp"))
 		return wanted;
-	/* The scratch directories start empty, so the image's home cannot lie in one or around one. */
-	if (!image->home_writable || is_covered(scratch->directories, home) || text_equal(home, "/var"))
+	/* A home at /var would cover /var/tmp. */
+	if (!image->home_writable || text_equal(home, "/var"))
 		return "/tmp";
 	scratch->home = home;
 	return wanted;
