@@ -20,7 +20,8 @@
 	row(features) \
 	row(explain) \
 	row(profile) \
-	row(install)
+	row(install) \
+	row(doctor)
 
 #define DECLARE(name) extern const struct command command_##name;
 #define ADDRESS(name) &command_##name,

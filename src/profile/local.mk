@@ -1,4 +1,11 @@
+agentbox_SOURCES += src/cli/cmd_doctor.c
+
 libagentbox_a_SOURCES += \
+	src/doctor/cgroups.c \
+	src/doctor/doctor.c src/doctor/doctor.h \
+	src/doctor/engines.c \
+	src/doctor/trial.c \
+	src/doctor/users.c \
 	src/launch/resolve.c \
 	src/launch/survey.c src/launch/survey.h \
 	src/launch/survey_sockets.c \

@@ -101,3 +101,19 @@ def test_user_namespaces_that_are_turned_off(hardened, doctor):
     limited = hardened.using(prefix=("unshare", "--map-root-user", "sh", "-c", script, "sh"), root=None)
     check = doctor(limited)["user-namespaces"]
     assert check["status"] == "warning" and "sysctl user.max_user_namespaces" in check["remedy"]
+
+
+@pytest.mark.root
+@pytest.mark.isolated
+def test_which_engines_know_agentbox(hardened, doctor, workspace):
+    programs = workspace.directory(dockerd="")
+    (programs / "dockerd").chmod(0o755)
+    runtime = hardened.using(env={"PATH": str(programs)})
+    config = workspace.mount(Path("/etc/docker"), "-t", "tmpfs", "tmpfs") / "daemon.json"
+    assert doctor(runtime)["docker"]["remedy"] == "agentbox install docker"
+    runtime("install", "docker").ok()
+    assert doctor(runtime)["docker"]["status"] == "ok"
+    config.write_text(json.dumps({"runtimes": {"agentbox": {"path": "/elsewhere/agentbox"}}}))
+    assert "another agentbox binary" in doctor(runtime)["docker"]["text"]
+    config.write_text("{")
+    assert str(config) in doctor(runtime)["docker"]["text"]
