@@ -35,12 +35,16 @@ static struct json *as_json(const struct examination *examination, bool healthy)
 static const char *as_text(const struct examination *examination)
 {
 	struct builder out = { 0 };
+	const char *last_remedy = NULL;
 
 	FOR_EACH (finding, examination->findings) {
 		builder_format(&out, "%-8s %-16s %s\n", verdict_names[finding->verdict], finding->check,
 			       finding->text);
 		if (finding->remedy)
-			builder_format(&out, "%25s remedy: %s\n", "", finding->remedy);
+			builder_format(&out, "%25s remedy: %s\n", "",
+				       text_equal(finding->remedy, last_remedy) ? "the same"
+										: finding->remedy);
+		last_remedy = finding->remedy;
 	}
 	return builder_text(&out);
 }
