@@ -35,7 +35,7 @@ static void examine_limits(struct examination *examination, const struct cgroup_
 {
 	const struct settings *settings = &examination->profile.settings;
 	const char *remedy = how_to_get_controllers(examination, abilities);
-	bool rlimit_binds = geteuid() != 0 || !host_root_is_real() || settings->user.uid != 0;
+	bool rlimit_binds = !host_root_is_real() || settings->user.uid != 0;
 	enum verdict without_memory =
 		settings->memory && settings->limits == LIMITS_CEILING ? VERDICT_FAILURE : VERDICT_WARNING;
 

@@ -30,7 +30,7 @@ device_numbers host_devices_matching(oci_strings globs)
 
 bool host_root_is_real(void)
 {
-	return !host_in_user_namespace() || host_outer_uid() == 0;
+	return host_outer_uid() == 0;
 }
 
 bool host_has_swap(void)

@@ -58,7 +58,7 @@ struct image_facts {
 struct facts {
 	bool limits_pids, limits_memory, limits_swap, limits_cpu; /* what the cgroup can do */
 	bool host_has_swap;
-	bool root_is_host_root; /* whether the caller's uid 0 is the real one */
+	bool root_is_host_root; /* whether the caller, and so the container's uid 0, is the real root */
 	struct namespace_facts namespaces[NAMESPACE_COUNT];
 	const struct source_facts *sources; /* one for each mount; zero unless it is a bind */
 	device_numbers allowed_devices;     /* what "allow-devices" matches on the host */

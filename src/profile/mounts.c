@@ -26,6 +26,7 @@ struct subject {
 struct tally {
 	oci_strings masks, volumes, devices;
 	bool shared;
+	bool nodes_outside_dev; /* so any tmpfs may have to hold one */
 };
 
 static void replace_options(struct subject *subject, oci_strings unwanted, const char *wanted)
@@ -65,7 +66,25 @@ static const struct filesystem *find_filesystem(const char *type)
 	return NULL;
 }
 
-static void rewrite_filesystem(struct rewrite *rewrite, struct subject *subject)
+static void forbid_suid_and_devices(struct subject *subject, bool keeps_devices, struct tally *tally)
+{
+	const struct mount_options *options = &subject->options;
+	uint64_t wanted = MOUNT_ATTR_NOSUID | (keeps_devices ? 0 : MOUNT_ATTR_NODEV);
+	/* Only a bind can have mounts below it. */
+	uint64_t has = options->tree.set | (options->bind ? 0 : options->top.set & ~options->tree.clear);
+
+	if ((has & wanted) == wanted)
+		return;
+	force(subject, MOUNT_ATTR_NOSUID, "rnosuid", "suid");
+	if (keeps_devices) {
+		LIST_APPEND(tally->devices, subject->destination);
+		return;
+	}
+	force(subject, MOUNT_ATTR_NODEV, "rnodev", "dev");
+	LIST_APPEND(tally->volumes, subject->destination);
+}
+
+static void rewrite_filesystem(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
 {
 	const struct filesystem *filesystem = find_filesystem(subject->mount->type);
 	const char *type = subject->mount->type ?: "", *destination = subject->destination;
@@ -84,6 +103,9 @@ static void rewrite_filesystem(struct rewrite *rewrite, struct subject *subject)
 		       destination, filesystem->place);
 	else if (filesystem->place)
 		subject->mount->destination = filesystem->place; /* ".." after a link would lead elsewhere */
+	if (text_equal(type, "tmpfs"))
+		forbid_suid_and_devices(subject, text_equal(destination, "/dev") || tally->nodes_outside_dev,
+					tally);
 	if (!filesystem->readonly || mount_options_readonly(options))
 		return;
 	if ((options->top.clear | options->tree.clear) & MOUNT_ATTR_RDONLY) {
@@ -211,13 +233,7 @@ static void rewrite_bind(struct rewrite *rewrite, struct subject *subject, struc
 	    strings_contain(engine_files, subject->destination) &&
 	    !mount_options_readonly(&subject->options) && force(subject, MOUNT_ATTR_RDONLY, "rro", "rw"))
 		changed(rewrite, "rootfs", "made %s read-only", subject->destination);
-
-	bool gained = force(subject, MOUNT_ATTR_NOSUID, "rnosuid", "suid");
-
-	if (keeps_devices && gained)
-		LIST_APPEND(tally->devices, subject->destination);
-	if (!keeps_devices && (force(subject, MOUNT_ATTR_NODEV, "rnodev", "dev") || gained))
-		LIST_APPEND(tally->volumes, subject->destination);
+	forbid_suid_and_devices(subject, keeps_devices, tally);
 }
 
 static bool is_container_mapping(oci_id_mappings mappings, oci_id_mappings container)
@@ -239,7 +255,7 @@ static void rewrite_mount(struct rewrite *rewrite, struct subject *subject, stru
 	else if (subject->options.bind)
 		rewrite_bind(rewrite, subject, tally);
 	else
-		rewrite_filesystem(rewrite, subject);
+		rewrite_filesystem(rewrite, subject, tally);
 	if (text_equal(subject->destination, "/") && rewrite->settings->rootfs != ROOTFS_ENGINE)
 		refuse(rewrite, "rootfs",
 		       "a mount over the root; set \"rootfs\" to \"engine\" to accept the risk");
@@ -258,6 +274,8 @@ void rewrite_mounts(struct rewrite *rewrite)
 	const char *propagation = config->linux_.rootfs_propagation;
 	struct tally tally = { 0 };
 
+	FOR_EACH (node, config->linux_.devices)
+		tally.nodes_outside_dev |= !path_within(path_clean(node->path), "/dev");
 	LIST_UNSHARE(config->mounts);
 	for (size_t i = 0; i < config->mounts.count; i++) {
 		struct oci_mount *mount = &config->mounts.items[i];

@@ -2,12 +2,16 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 
 #define MAX_DIGITS 19
+#define MAX_EXPONENT 64
+#define MILLION 1000000
 
 /* A table runs from the largest unit down, and ends with a zeroed entry. The first spelling is printed. */
 struct unit {
@@ -44,34 +48,55 @@ static uint64_t unit_factor(const struct unit *units, const char *name, size_t l
 	return 0;
 }
 
+/* Programs that write JSON may spell a number as 1.5e+09. Gives 0 if no exponent follows. */
+static long read_exponent(const char **cursor)
+{
+	const char *text = *cursor;
+	char *end;
+
+	if (tolower((unsigned char)text[0]) != 'e' ||
+	    !isdigit((unsigned char)text[1 + (text[1] == '+' || text[1] == '-')]))
+		return 0;
+
+	long exponent = strtol(text + 1, &end, 10);
+
+	*cursor = end;
+	return MAX(MIN(exponent, MAX_EXPONENT), -MAX_EXPONENT);
+}
+
 /* Reads a decimal number and its unit, rounding down, and moves `cursor` past them. */
 static bool read_term(const char **cursor, const struct unit *units, uint64_t *value, bool *has_unit)
 {
 	const char *text = *cursor;
-	uint64_t digits = 0, scale = 1;
+	unsigned __int128 number = 0;
 	bool after_point = false;
-	size_t count = 0, length = 0;
+	size_t digits = 0, length = 0;
+	long exponent = 0;
 
 	for (; isdigit((unsigned char)*text) || (*text == '.' && !after_point); text++) {
 		if (*text == '.') {
 			after_point = true;
 			continue;
 		}
-		if (++count > MAX_DIGITS)
+		if (++digits > MAX_DIGITS)
 			return false;
-		digits = digits * 10 + (uint64_t)(*text - '0');
-		scale *= after_point ? 10 : 1;
+		number = number * 10 + (unsigned)(*text - '0');
+		exponent -= after_point;
 	}
+	exponent += read_exponent(&text);
 	text += strspn(text, " ");
 	while (isalpha((unsigned char)text[length]))
 		length++;
 
 	uint64_t factor = unit_factor(units, text, length);
-	unsigned __int128 result = (unsigned __int128)digits * factor / scale;
 
-	if (count == 0 || factor == 0 || result > INT64_MAX)
+	for (number *= factor; exponent < 0; exponent++)
+		number /= 10;
+	for (; exponent > 0 && number <= INT64_MAX; exponent--)
+		number *= 10;
+	if (digits == 0 || factor == 0 || number > INT64_MAX)
 		return false;
-	*value = (uint64_t)result;
+	*value = (uint64_t)number;
 	*has_unit = length > 0;
 	*cursor = text + length + strspn(text + length, " ");
 	return true;
@@ -91,6 +116,17 @@ static bool parse_one_term(const char *text, const struct unit *units, uint64_t 
 bool parse_size(const char *text, uint64_t *bytes)
 {
 	return parse_one_term(text, size_units, bytes);
+}
+
+bool parse_count(const char *text, uint64_t *count)
+{
+	static const struct unit in_millionths[] = { { MILLION, { "" } }, { 0 } };
+	uint64_t millionths;
+
+	if (!parse_one_term(text, in_millionths, &millionths) || millionths % MILLION != 0)
+		return false;
+	*count = millionths / MILLION;
+	return true;
 }
 
 bool parse_fraction(const char *text, uint64_t *thousandths)

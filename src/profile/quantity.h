@@ -1,4 +1,4 @@
-/* Sizes, durations and CPU counts, as Docker, Kubernetes and systemd spell them. */
+/* Sizes, counts and durations, as Docker, Kubernetes and systemd spell them. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +7,7 @@
 #include "base/macro.h"
 
 _must_check_ bool parse_size(const char *text, uint64_t *bytes); /* every unit is binary */
+_must_check_ bool parse_count(const char *text, uint64_t *count);
 _must_check_ bool parse_duration(const char *text, uint64_t *milliseconds);
 _must_check_ bool parse_fraction(const char *text, uint64_t *thousandths);
 

@@ -64,11 +64,6 @@ static bool bool_exceeds(const void *value, const void *base)
 	return *(const bool *)value && !*(const bool *)base;
 }
 
-static bool parse_count(const char *text, uint64_t *count)
-{
-	return parse_uint(text, INT64_MAX, count);
-}
-
 static const char *count_text(uint64_t count)
 {
 	return text_format("%" PRIu64, count);
