@@ -207,8 +207,9 @@ static bool decode_struct(struct source source, const struct schema *schema, cha
 bool schema_decode(oci_allocator alloc, const struct schema *schema, const char *name,
 		   const struct json *root, void *out, struct oci_error *error)
 {
-	static const struct json absent = { .type = JSON_NULL };
 	struct decoder decoder = { alloc, name, error };
 
-	return decode_struct((struct source){ &decoder, NULL, root ?: &absent }, schema, out);
+	if (!root)
+		return json_fail(error, name, NULL, "expected an object, got nothing");
+	return decode_struct((struct source){ &decoder, NULL, root }, schema, out);
 }

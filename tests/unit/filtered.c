@@ -137,6 +137,9 @@ struct filters compiled(const char *engine, struct syscall_policy policy, bool w
 
 bool runs_i386(void)
 {
-	return NATIVE_AUDIT_ARCH == AUDIT_ARCH_X86_64 &&
-	       outcome(&(struct filters){ 0 }, I386_CALL(I386_GETPID)) == 0;
+#ifdef __x86_64__
+	return outcome(&(struct filters){ 0 }, I386_CALL(I386_GETPID)) == 0;
+#else
+	return false;
+#endif
 }
