@@ -2,7 +2,6 @@
 import contextlib
 import fnmatch
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -16,6 +15,11 @@ pytestmark = [pytest.mark.root, pytest.mark.skipif(not RUNC, reason="needs $RUNC
 
 # (config, observation, reason), the first two as globs. docs/compatibility.md tells users of each.
 ACCEPTED = [
+    ("minimal", "* status Cap*", "with no `capabilities` every set is empty; runc keeps all of the caller's"),
+    ("*", "mount /sys/fs/cgroup flags", "on cgroup v1, `ro` also covers the tmpfs that holds the hierarchies"),
+    ("*", "mount /sys/fs/cgroup/systemd source", "the name that the host gave the hierarchy"),
+    ("user_namespace", "file /dev/mqueue", "its group is the container's root; under runc it is unmapped"),
+    ("mount_options", "mount /bind,rw/sub flags", "a read-only path is read-only with its submounts"),
 ]
 
 STATUS = ("Umask Uid Gid Groups Threads SigPnd ShdPnd SigBlk SigIgn SigCgt CapInh CapPrm CapEff CapBnd "
@@ -68,6 +72,10 @@ def observe_cgroups(pid):
 
 
 def observe(runtime, bundle, console):
+    # A fresh copy on a mount of its own, as engines give.
+    root = runtime.workspace.mount(runtime.workspace.new_path("root"), "-t", "tmpfs", "tmpfs")
+    subprocess.run(["cp", "-aT", bundle.rootfs, root], check=True)
+    bundle.config["root"]["path"] = str(root)
     terminal = bundle.process.get("terminal")
     container = runtime.start(bundle, *(("--console-socket", console.path) if terminal else ()))
     if terminal:
@@ -85,16 +93,12 @@ def observe(runtime, bundle, console):
 @pytest.mark.parametrize("name", CONFIGS)
 def test_same_as_runc(runtime, bundle, workspace, descriptor_socket, name):
     CONFIGS[name](bundle.command("probe", "facts", "pause"), workspace)
-    pristine = workspace.path / "pristine"
-    subprocess.run(["cp", "-a", bundle.rootfs, pristine], check=True)
     runc = runtime.using(binary=Path(RUNC), root=workspace.path / "runc")
-    theirs = observe(runc, bundle, descriptor_socket)
-    shutil.rmtree(bundle.rootfs)
-    pristine.rename(bundle.rootfs)
-    ours = observe(runtime, bundle, descriptor_socket)
+    theirs, ours = (observe(each, bundle, descriptor_socket) for each in (runc, runtime))
 
     accepted = [pattern for config, pattern, _ in ACCEPTED if fnmatch.fnmatch(name, config)]
     differences = [f"{key}: {ours.get(key)} under agentbox, {theirs.get(key)} under runc"
                    for key in sorted(ours.keys() | theirs.keys()) if ours.get(key) != theirs.get(key)
                    and not any(fnmatch.fnmatch(key, pattern) for pattern in accepted)]
-    assert not differences, "\n".join(differences)
+    if differences:
+        pytest.fail("\n".join(differences), pytrace=False)

@@ -150,7 +150,8 @@ def test_cgroups_stay_read_only_in_a_user_namespace(runtime, bundle):
     """CVE-2023-25809"""
     mounts = runtime.facts(bundle.user_namespace().without_namespace("cgroup")).all_mounts
     cgroups = [mount for mount in mounts if mount.type.startswith("cgroup")]
-    assert cgroups and all("ro" in mount.flags for mount in cgroups)
+    assert cgroups or not host.CGROUPS
+    assert all("ro" in mount.flags for mount in cgroups)
 
 
 @pytest.mark.parametrize("way", ["run", "exec"])

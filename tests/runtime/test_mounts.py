@@ -252,9 +252,10 @@ def test_readonly_paths(runtime, bundle):
     bundle.mount("/data", "tmpfs", "nosuid", "noexec")
     bundle.linux["readonlyPaths"] += ["/var", "/etc/passwd", "/data", "/not/there"]
     container = runtime.start(bundle)
-    paths = "/var/new /etc/passwd /data/new /proc/sys/net/ipv4/ip_default_ttl /etc/group"
-    assert container.shell(f"probe open c {paths}").split() == ["EROFS"] * 4 + ["OK"]
-    assert {"ro", "nosuid", "noexec"} <= container.facts().mounts["/data"].flags
+    paths = "/var/new /etc/passwd /data/new /etc/group"
+    assert container.shell(f"probe open c {paths}").split() == ["EROFS"] * 3 + ["OK"]
+    mounts = container.facts().mounts
+    assert {"ro", "nosuid", "noexec"} <= mounts["/data"].flags & mounts["/proc/sys"].flags
 
 
 @pytest.mark.cgroups
