@@ -188,7 +188,9 @@ def read_only_dev(bundle: Bundle, workspace: Workspace) -> None:
 
 def root_propagation(mode: str) -> Config:
     def change(bundle: Bundle, workspace: Workspace) -> None:
-        bundle.bind(workspace.directory(), "/data").linux["rootfsPropagation"] = mode
+        bundle.linux["rootfsPropagation"] = mode
+        if mode != "unbindable":  # runc then cannot bind anything
+            bundle.bind(workspace.directory(), "/data")
 
     return change
 

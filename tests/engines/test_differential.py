@@ -20,6 +20,9 @@ ACCEPTED = [
     ("*", "mount /sys/fs/cgroup/systemd source", "the name that the host gave the hierarchy"),
     ("user_namespace", "file /dev/mqueue", "its group is the container's root; under runc it is unmapped"),
     ("mount_options", "mount /bind,rw/sub flags", "a read-only path is read-only with its submounts"),
+    ("mount_options", "mount /tmpfs,*r[nrs]* flags", "recursive options hold on any mount; in runc, on binds"),
+    ("root_private", "mount /data propagation", "a mode without `r` leaves the other mounts as slaves"),
+    ("root_*slave", "mount / propagation", "the root is a slave, as asked; runc 1.4 leaves it private"),
 ]
 
 STATUS = ("Umask Uid Gid Groups Threads SigPnd ShdPnd SigBlk SigIgn SigCgt CapInh CapPrm CapEff CapBnd "

@@ -73,6 +73,12 @@ def test_filesystem_options(runtime, bundle):
     assert mount.source == "named" and {"size=1024k", "mode=710", "nr_inodes=50", "sync"} <= mount.options
 
 
+def test_a_read_only_tmpfs_can_hold_later_mounts(runtime, bundle):
+    bundle.mount("/outer", "tmpfs", "ro").mount("/outer/inner", "tmpfs")
+    bundle.command("probe", "open", "c", "/outer/new", "/outer/inner/new")
+    assert runtime.run(bundle).ok() == "EROFS\nOK\n"
+
+
 def test_a_tmpfs_takes_the_mode_of_the_directory_it_covers(runtime, bundle):
     bundle.mount("/root", "tmpfs").mount("/new", "tmpfs").command("stat", "-c", "%a", "/root", "/new")
     assert runtime.run(bundle).ok() == "700\n1777\n"
@@ -228,8 +234,9 @@ def test_propagation_options(runtime, bundle):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("mode, tag", [("private", None), ("slave", "master"), ("shared", "shared"),
-                                       ("unbindable", "unbindable")])
+@pytest.mark.parametrize("mode, tag", [
+    ("private", None), ("shared", "shared"), ("unbindable", "unbindable"),
+    pytest.param("slave", "master", marks=pytest.mark.agentbox)])
 def test_root_propagation_never_sends_the_containers_mounts_to_the_host(runtime, bundle, shared, mode, tag):
     subprocess.run(["cp", "-a", bundle.rootfs, shared], check=True)
     bundle.config["root"]["path"] = str(shared / "rootfs")
