@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "launch/resolve.h"
+#include "seccomp/filter.h"
 
 struct explanation {
 	struct profile profile;
@@ -20,6 +21,7 @@ static int explain_bundle(const struct globals *globals, const char *bundle, str
 {
 	struct oci_config config = { 0 };
 	struct resolved resolved;
+	struct filters filters;
 	struct profile profile;
 	char directory[PATH_MAX];
 
@@ -41,6 +43,8 @@ static int explain_bundle(const struct globals *globals, const char *bundle, str
 	TRY(resolve(&request, &resolved, err));
 	FOR_EACH_IN_ARRAY (fd, resolved.joined)
 		fd_close(fd);
+	/* Only compiling finds a misspelt name in "allow-syscalls". */
+	TRY(filters_compile(&config.linux_.seccomp, &resolved.rewritten.extras.syscalls, &filters, err));
 	*explanation = (struct explanation){ resolved.profile, resolved.rewritten.config,
 					     resolved.rewritten.changes };
 	return 0;

@@ -7,9 +7,9 @@
 _must_check_ int survey(const struct resolve_request *request, struct resolved *resolved, struct facts *facts,
 			struct error *err);
 
-/* One entry for each of the config's mounts. */
-_must_check_ int survey_sources(const struct resolve_request *request, const struct source_facts **sources,
-				struct error *err);
+/* One entry for each of the config's mounts. `rootfs` is NULL if it is unknown. */
+_must_check_ int survey_sources(const struct resolve_request *request, const char *rootfs,
+				const struct source_facts **sources, struct error *err);
 
 /* The sockets that command the host, and the directories that lead to them. */
 struct socket_place {

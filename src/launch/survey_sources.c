@@ -230,8 +230,8 @@ static int classify(struct host *host, const char *path, struct source_facts *so
 	return S_ISDIR(status.st_mode);
 }
 
-int survey_sources(const struct resolve_request *request, const struct source_facts **sources,
-		   struct error *err)
+int survey_sources(const struct resolve_request *request, const char *rootfs,
+		   const struct source_facts **sources, struct error *err)
 {
 	const struct oci_config *config = request->config;
 	struct source_facts *all = NEW_ARRAY(struct source_facts, config->mounts.count + 1), *source = all;
@@ -252,8 +252,10 @@ int survey_sources(const struct resolve_request *request, const struct source_fa
 			return fail_code(err, result, "cannot mount %s at %s", path, mount->destination);
 		if (result < 0)
 			*source = (struct source_facts){ .error = -result };
-		else if (result == 1 && options.recursive)
-			TRY(survey_below(&host, source, err));
+		if (result != 1 || !options.recursive)
+			continue;
+		source->brings_rootfs = rootfs && path_within(rootfs, source->file.path);
+		TRY(survey_below(&host, source, err));
 	}
 	*sources = all;
 	return 0;

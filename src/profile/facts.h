@@ -35,6 +35,7 @@ struct source_facts {
 	int error; /* the errno of a source that could not be examined */
 	struct file_id id;
 	struct host_file file;
+	bool brings_rootfs;               /* and so whatever will be mounted in it */
 	OCI_LIST(struct host_file) below; /* the mounts that a recursive bind brings, except ordinary ones */
 };
 

@@ -195,6 +195,12 @@ static void judge_source(struct rewrite *rewrite, struct subject *subject, struc
 	}
 	if (is_shared(&subject->options))
 		refuse_bind(rewrite, subject, "its shared propagation reaches back to the host", top->path);
+	if (subject->source->brings_rootfs) {
+		refuse_bind(rewrite, subject,
+			    "it holds the container's own root, and would show its /proc unmasked",
+			    top->path);
+		return;
+	}
 	if (top->kind == HOST_FILE_SYS) {
 		confine_sys(rewrite, subject, tally);
 		return;

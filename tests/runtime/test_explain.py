@@ -205,6 +205,18 @@ def test_a_device_is_known_by_its_numbers(hardened, workspace, new_bundle):
         assert "240:1" in refusal(lenient, bundle)
 
 
+def test_a_volume_cannot_bring_the_containers_own_mounts(hardened, new_bundle):
+    for source in (".", "rootfs", ".."):
+        assert "own root" in refusal(hardened, new_bundle().bind(source, "/data", "ro"))
+    flat = new_bundle("ls", "/data/rootfs/proc").bind(".", "/data", "bind")
+    assert hardened.run(flat).ok() == ""
+
+
+def test_a_misspelt_syscall_is_found(hardened, bundle):
+    misspelt = hardened.with_settings({"allow-syscalls": ["chrot"]})
+    assert '"chrot"' in misspelt("explain", "-b", bundle.save()).error()
+
+
 def test_the_hosts_root_is_no_image(hardened, bundle):
     bundle.config["root"]["path"] = "/"
     assert "the host's root" in refusal(hardened, bundle)
