@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("support")
 
 from support import Bundle, DescriptorSocket, Runtime, host  # noqa: E402
 from support.bundle import collect_programs  # noqa: E402
-from support.system import become_subreaper  # noqa: E402
+from support.system import become_subreaper, separate_etc  # noqa: E402
 from support.workspace import Workspace, remove_tree  # noqa: E402
 
 # Marker: what it needs, and whether that is here.
@@ -31,6 +31,8 @@ NEEDS = {
 def pytest_configure(config):
     for name, (what, _) in NEEDS.items():
         config.addinivalue_line("markers", f"{name}: needs {what}")
+    if host.ISOLATED and hasattr(config, "workerinput"):  # parallel workers would see each other's changes
+        separate_etc(config.workerinput["workerid"])
 
 
 def pytest_collection_modifyitems(items):

@@ -1,6 +1,7 @@
 """Waiting, processes and mounts."""
 import ctypes
 import os
+import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ DEADLINE = float(os.environ.get("AGENTBOX_TEST_DEADLINE", 60))
 
 PR_SET_CHILD_SUBREAPER = 36
 MNT_DETACH = 2
+CLONE_NEWNS = 0x20000
 libc = ctypes.CDLL(None, use_errno=True)
 T = TypeVar("T")
 
@@ -46,6 +48,15 @@ def wait_for(condition: Callable[[], T], what: str = "a condition", deadline: fl
 def become_subreaper() -> None:
     """As an engine's shim does, to learn how containers exit. It also makes every leaked process ours."""
     assert libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+def separate_etc(name: str) -> None:
+    """Gives this process, inside tests/isolated, an /etc that it shares with no other."""
+    assert libc.unshare(CLONE_NEWNS) == 0
+    subprocess.run(["sh", "-ec", """
+        mount --make-rprivate /; umount -l /etc; cp -a /run/.overlay/etc "$0"
+        mount -t overlay -o "lowerdir=/etc,upperdir=$0/upper,workdir=$0/work" overlay /etc
+        mount --make-rshared /""", f"/run/.overlay/{name}"], check=True)
 
 
 def process_fields(pid: int | str) -> list[str]:
