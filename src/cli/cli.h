@@ -27,7 +27,8 @@ struct command {
 	const char *name;
 	const char *operands; /* for the help */
 	const char *summary;
-	const struct option *options; /* ends with a zeroed entry */
+	const struct option *options;               /* ends with a zeroed entry */
+	const struct option *(*make_options)(void); /* instead, if they come from another table */
 	size_t min_operands, max_operands;
 	bool options_end_at_operand;
 	bool enters_container; /* so the binary must be protected first */

@@ -107,21 +107,29 @@ static const struct command *find_command(const char *name)
 	return NULL;
 }
 
+static const struct option *options_of(const struct command *command)
+{
+	return command->make_options ? command->make_options() : command->options;
+}
+
 static int print_help(const struct command *command, struct error *err)
 {
 	struct builder list = { 0 };
 
 	if (command)
-		return print_text(text_format("Usage: agentbox %s [OPTIONS] %s\n\n%s\n\nOptions:\n%s", command->name,
-					      command->operands ?: "", command->summary, options_help(command->options)),
+		return print_text(text_format("Usage: agentbox %s [OPTIONS] %s\n\n%s\n\nOptions:\n%s",
+					      command->name, command->operands ?: "", command->summary,
+					      options_help(options_of(command))),
 				  err);
 	for (const struct command *const *each = commands; *each; each++)
 		builder_format(&list, "  %-10s %s\n", (*each)->name, (*each)->summary);
-	return print_text(text_format("Usage: agentbox [OPTIONS] COMMAND [ARGUMENTS]\n\n"
-				      "An OCI runtime for code that AI agents write: hardened unless told otherwise.\n\n"
-				      "Commands:\n%s\nOptions:\n%s",
-				      builder_text(&list), options_help(global_options)),
-			  err);
+	return print_text(
+		text_format(
+			"Usage: agentbox [OPTIONS] COMMAND [ARGUMENTS]\n\n"
+			"An OCI runtime for code that AI agents write: hardened unless told otherwise.\n\n"
+			"Commands:\n%s\nOptions:\n%s",
+			builder_text(&list), options_help(global_options)),
+		err);
 }
 
 static int run_command(const struct command *command, const struct globals *globals, oci_strings words,
@@ -129,11 +137,13 @@ static int run_command(const struct command *command, const struct globals *glob
 {
 	struct arguments arguments = { 0 };
 
-	TRY(options_parse(command->options, words, command->options_end_at_operand, &arguments, err));
+	TRY(options_parse(options_of(command), words, command->options_end_at_operand, &arguments, err));
 	if (option_given(&arguments, "help"))
 		return print_help(command, err);
-	if (arguments.operands.count < command->min_operands || arguments.operands.count > command->max_operands)
-		return fail(err, EINVAL, "usage: agentbox %s [OPTIONS] %s", command->name, command->operands ?: "");
+	if (arguments.operands.count < command->min_operands ||
+	    arguments.operands.count > command->max_operands)
+		return fail(err, EINVAL, "usage: agentbox %s [OPTIONS] %s", command->name,
+			    command->operands ?: "");
 	if (command->enters_container)
 		TRY(seal_own_binary(argv, err));
 	return command->run(globals, &arguments, err);
@@ -152,7 +162,8 @@ static int dispatch(int argc, char **argv, const struct command **command, struc
 	words = arguments.operands;
 	/* Docker takes the last line that has the word "version". */
 	if (option_given(&arguments, "version") || option_given(&arguments, "V"))
-		return print_text("agentbox version " PACKAGE_VERSION "\ncommit: " GIT_COMMIT "\nspec: " OCI_VERSION "\n",
+		return print_text("agentbox version " PACKAGE_VERSION "\ncommit: " GIT_COMMIT
+				  "\nspec: " OCI_VERSION "\n",
 				  err);
 	if (words.count == 0 || option_given(&arguments, "help"))
 		return print_help(NULL, err);
@@ -168,7 +179,8 @@ static int dispatch(int argc, char **argv, const struct command **command, struc
 	if (wants_help || !*command)
 		return print_help(*command, err);
 	TRY(read_globals(argv[0], &arguments, &globals, err));
-	return run_command(*command, &globals, (oci_strings){ words.items + 1, words.count - 1, 0 }, argv, err);
+	return run_command(*command, &globals, (oci_strings){ words.items + 1, words.count - 1, 0 }, argv,
+			   err);
 }
 
 /* Otherwise a file that we open would become one of the container's standard streams. */

@@ -17,10 +17,12 @@ int process_validate(const struct oci_process *process, struct error *err)
 	if (process->args.count == 0 || text_empty(process->args.items[0]))
 		return fail(err, EINVAL, "process.args: the executable path is empty");
 	if (text_empty(process->cwd) || process->cwd[0] != '/')
-		return fail(err, EINVAL, "process.cwd: must be an absolute path, got \"%s\"", process->cwd ?: "");
+		return fail(err, EINVAL, "process.cwd: must be an absolute path, got \"%s\"",
+			    process->cwd ?: "");
 	FOR_EACH (entry, process->env)
 		if (**entry == '=' || !strchr(*entry, '='))
-			return fail(err, EINVAL, "process.env[%td]: expected NAME=VALUE", entry - process->env.items);
+			return fail(err, EINVAL, "process.env[%td]: expected NAME=VALUE",
+				    entry - process->env.items);
 
 	/* To the kernel this id means "leave as it is", which here would be root. */
 	bool unchanged_id = process->user.uid == UINT32_MAX || process->user.gid == UINT32_MAX;
@@ -28,7 +30,7 @@ int process_validate(const struct oci_process *process, struct error *err)
 	FOR_EACH (gid, process->user.additional_gids)
 		unchanged_id |= *gid == UINT32_MAX;
 	if (unchanged_id)
-		return fail(err, EINVAL, "process.user: %u is not an id", UINT32_MAX);
+		return fail(err, EINVAL, "process.user: %u is not a uid or gid", UINT32_MAX);
 	return 0;
 }
 
@@ -59,21 +61,24 @@ static int validate_namespaces(const struct oci_config *config, struct error *er
 		while (index < NAMESPACE_COUNT && !text_equal(namespace_types[index].name, namespace->type))
 			index++;
 		if (index == NAMESPACE_COUNT)
-			return fail(err, EINVAL, "linux.namespaces[%td].type: unknown namespace \"%s\"", position,
-				    namespace->type ?: "");
+			return fail(err, EINVAL, "linux.namespaces[%td].type: unknown namespace \"%s\"",
+				    position, namespace->type ?: "");
 		if (config_namespace(config, index) != namespace)
 			return fail(err, EINVAL, "linux.namespaces[%td]: duplicate %s namespace", position,
 				    namespace->type);
 		if (!text_empty(namespace->path) && namespace->path[0] != '/')
 			return fail(err, EINVAL, "linux.namespaces[%td].path: must be absolute", position);
 	}
-	if (is_new(config, NAMESPACE_USER) && (!platform->uid_mappings.count || !platform->gid_mappings.count))
-		return fail(err, EINVAL, "a new user namespace needs linux.uidMappings and linux.gidMappings");
+	if (is_new(config, NAMESPACE_USER) &&
+	    (!platform->uid_mappings.count || !platform->gid_mappings.count))
+		return fail(err, EINVAL,
+			    "a new user namespace needs linux.uidMappings and linux.gidMappings");
 	if (platform->time_offsets.count > 0 && !is_new(config, NAMESPACE_TIME))
 		return fail(err, EINVAL, "linux.timeOffsets: needs a new time namespace in linux.namespaces");
 	FOR_EACH (offset, platform->time_offsets)
 		if (!text_equal(offset->clock, "monotonic") && !text_equal(offset->clock, "boottime"))
-			return fail(err, EINVAL, "linux.timeOffsets: expected monotonic or boottime, got \"%s\"",
+			return fail(err, EINVAL,
+				    "linux.timeOffsets: expected monotonic or boottime, got \"%s\"",
 				    offset->clock);
 	return need_namespace(config, platform->uid_mappings.count || platform->gid_mappings.count,
 			      "linux.uidMappings", NAMESPACE_USER, err);
@@ -86,7 +91,8 @@ int config_validate_isolation(const struct oci_config *config, bool private_netw
 	TRY(need_namespace(config, !text_empty(config->hostname), "hostname", NAMESPACE_UTS, err));
 	TRY(need_namespace(config, !text_empty(config->domainname), "domainname", NAMESPACE_UTS, err));
 	TRY(need_namespace(config, platform->masked_paths.count, "linux.maskedPaths", NAMESPACE_MOUNT, err));
-	TRY(need_namespace(config, platform->readonly_paths.count, "linux.readonlyPaths", NAMESPACE_MOUNT, err));
+	TRY(need_namespace(config, platform->readonly_paths.count, "linux.readonlyPaths", NAMESPACE_MOUNT,
+			   err));
 	TRY(need_namespace(config, platform->net_devices.count, "linux.netDevices", NAMESPACE_NETWORK, err));
 	FOR_EACH (setting, platform->sysctl) {
 		enum namespace_index index = sysctl_namespace(setting->key);
@@ -162,8 +168,8 @@ static int validate_hooks(const struct oci_hooks *hooks, struct error *err)
 
 		FOR_EACH (hook, list) {
 			if (text_empty(hook->path))
-				return fail(err, EINVAL, "hooks.%s[%td].path: is empty", hook_stage_names[stage],
-					    hook - list.items);
+				return fail(err, EINVAL, "hooks.%s[%td].path: is empty",
+					    hook_stage_names[stage], hook - list.items);
 			if (hook->timeout.set && hook->timeout.value <= 0)
 				return fail(err, EINVAL, "hooks.%s[%td].timeout: must be above zero",
 					    hook_stage_names[stage], hook - list.items);

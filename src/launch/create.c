@@ -41,8 +41,8 @@ static uint64_t inode_of_namespace(const struct creation *creation, enum namespa
 	if (!namespace_is_fresh(namespaces, index))
 		return inode_of(namespaces->joined[index]);
 
-	_cleanup_close_ int fd =
-		procfs_follow(text_format("%d/ns", creation->init->task.pid), namespace_types[index].file, O_PATH);
+	_cleanup_close_ int fd = procfs_follow(text_format("%d/ns", creation->init->task.pid),
+					       namespace_types[index].file, O_PATH);
 
 	return inode_of(fd);
 }
@@ -55,6 +55,10 @@ static int decide(struct creation *creation, struct error *err)
 
 	TRY(host_check_kernel(err));
 	TRY(container_check_id(request->what.id, err));
+	if (geteuid() != 0 && !config_namespace(request->what.config, NAMESPACE_USER))
+		return fail(err, EPERM,
+			    "a rootless container needs a user namespace: see `agentbox spec --rootless`");
+	log_debug("creating %s under the profile %s", request->what.id, request->what.profile->name);
 	TRY(resolve(&request->what, resolved, err));
 	TRY(changes_check(&resolved->profile, resolved->rewritten.changes, err));
 	FOR_EACH (change, resolved->rewritten.changes)
@@ -85,10 +89,9 @@ static int decide(struct creation *creation, struct error *err)
 	if (resolved->network_peer.id)
 		TRY(container_open_private_network(&resolved->network_peer, &inputs.shared_network, err));
 	TRY(plan_make(&inputs, &creation->plan, err));
-	if (geteuid() != 0 && !namespace_is_entered(&creation->plan.namespaces, NAMESPACE_USER))
-		return fail(err, EPERM, "a rootless container needs a user namespace: see `agentbox spec --rootless`");
-	return filters_compile(&creation->config.linux_.seccomp, &inputs.extras->syscalls, &creation->entry.filters,
-			       err);
+
+	return filters_compile(&creation->config.linux_.seccomp, &inputs.extras->syscalls,
+			       &creation->entry.filters, err);
 }
 
 /* Before anything is made, so that `delete` can undo a `create` that was killed. */
@@ -114,9 +117,11 @@ static int record_draft(struct creation *creation, struct error *err)
 		.owns_pid_namespace = namespace_is_fresh(&creation->plan.namespaces, NAMESPACE_PID),
 		.no_new_keyring = request->no_new_keyring,
 		.has_poststop_hooks = creation->config.hooks.poststop.count > 0,
-		.mount_under_rootfs = creation->plan.rootfs.shares_mounts ? rootfs_mount_id(resolved->rootfs) : 0,
+		.mount_under_rootfs =
+			creation->plan.rootfs.shares_mounts ? rootfs_mount_id(resolved->rootfs) : 0,
 	};
-	TRY(rdt_locate(&creation->config.linux_.intel_rdt, state->id, &state->rdt_group, &state->rdt_monitor, err));
+	TRY(rdt_locate(&creation->config.linux_.intel_rdt, state->id, &state->rdt_group, &state->rdt_monitor,
+		       err));
 	return container_save(creation->container, err);
 }
 
@@ -261,7 +266,8 @@ int container_create(const struct create_request *request, struct container *con
 	const struct resolve_request *what = &request->what;
 
 	/* Ahead of the claim, or the clash would be reported as a busy cgroup. */
-	if (access(text_format("%s/%s", what->state_root, what->id), F_OK) == 0 && container_check_id(what->id, err) == 0)
+	if (access(text_format("%s/%s", what->state_root, what->id), F_OK) == 0 &&
+	    container_check_id(what->id, err) == 0)
 		return fail(err, EEXIST, "container with given ID already exists");
 	TRY(decide(&creation, err));
 	TRY(container_claim(what->state_root, what->id, container, err));
