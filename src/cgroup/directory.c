@@ -10,7 +10,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "cgroup/hierarchy.h"
-#include "sys/file.h"
+#include "sys/file.h" /* NOLINT(readability-duplicate-include): not the C library's */
 #include "sys/host.h"
 
 #define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)

@@ -24,3 +24,5 @@ check_PROGRAMS += tests/unit/test_cgroup_settings
 TESTS += tests/unit/test_cgroup_settings
 tests_unit_test_cgroup_settings_LDADD = $(LDADD) $(CMOCKA_LIBS) -lm
 endif
+
+include tests/guest/local.mk

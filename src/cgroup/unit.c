@@ -82,7 +82,9 @@ static bool read_amount(const char *text, uint64_t *amount)
 	*amount = UINT64_MAX;
 	if (text_equal(text, "max"))
 		return true;
-	if (text[digits + !!unit] || !parse_uint(text_copy_part(text, digits), UINT64_MAX >> shift, amount))
+	/* The kernel would read a leading zero as octal. */
+	if ((digits > 1 && *text == '0') || text[digits + !!unit] ||
+	    !parse_uint(text_copy_part(text, digits), UINT64_MAX >> shift, amount))
 		return false;
 	*amount <<= shift;
 	return true;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 
 #define MAX_DEPTH 16
+#define MAX_SIGNATURE 255
 #define MAX_LENGTH (64 * KIB)
 
 static const struct basic_type {
@@ -203,8 +204,9 @@ static bool parse_any(const char **next, const char *type, int depth, struct var
 
 static bool parse_value(const char **next, const char *type, int depth, struct variant *value)
 {
-	return depth < MAX_DEPTH && parse_any(next, type, depth + 1, value) && strlen(value->type) < 255 &&
-	       (!type || text_equal(type, value->type));
+	if (depth == MAX_DEPTH || !parse_any(next, type, depth + 1, value) || !value->type)
+		return false;
+	return type ? text_equal(type, value->type) : strlen(value->type) < MAX_SIGNATURE;
 }
 
 int variant_parse(const char *text, struct variant *value, struct error *err)

@@ -1,0 +1,12 @@
+# Each handler is a runtime that `agentbox install containerd` or `agentbox install crio` registers.
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: agentbox
+handler: agentbox
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: agentbox-strict
+handler: agentbox-strict

@@ -1,0 +1,37 @@
+"""What the tests of every engine in the guest share."""
+import subprocess
+from typing import Any
+
+from support import DEADLINE, Facts, Result
+from support.syscalls import ALL_DENIED, let_through
+
+HOST_ADDRESS = "192.0.2.2"
+
+
+def call(*command: Any, input: str = "", **options: Any) -> Result:
+    done = subprocess.run([str(word) for word in command], input=input, capture_output=True, text=True,
+                          timeout=5 * DEADLINE, **options)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def output(result: Result) -> str:
+    """Of a command that succeeded. Engines write warnings and progress to stderr."""
+    assert result.code == 0, result
+    return result.out
+
+
+def survey(address: str, port: int) -> str:
+    """A script that tries all that the default profile forbids, since each container is slow to start."""
+    return (f"probe connect {address} {port}; ip -o -4 address | cut -d ' ' -f 2; "
+            "probe open c /new /etc/hosts /tmp/new ~/new; cat /sys/fs/cgroup/pids.max; echo; "
+            f"probe syscalls {' '.join(ALL_DENIED)}; echo; probe facts")
+
+
+def assert_hardened(report: str, pids: int = 1024) -> Facts:
+    """Takes the output of `survey`."""
+    outcomes, calls, rest = report.split("\n\n", 2)
+    facts = Facts(rest)
+    assert outcomes.split() == ["ENETUNREACH", "lo", "EROFS", "EROFS", "OK", "OK", str(pids)]
+    assert let_through(ALL_DENIED, calls) == {}
+    assert (set(facts.capabilities.values()), facts.status["NoNewPrivs"]) == ({0}, "1")
+    return facts

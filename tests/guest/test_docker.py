@@ -1,0 +1,90 @@
+"""Docker, with the systemd driver and AppArmor, set up by `agentbox install docker`."""
+import json
+
+import pytest
+
+from guest import HOST_ADDRESS, assert_hardened, call, output, survey
+from support import cgroups, wait_for
+from support.cgroups import MIB, systemctl, unit_properties
+
+RUN = ("run", "--runtime=agentbox")
+
+
+def docker(*args, **options):
+    return call("docker", *args, **options)
+
+
+def inspect(container):
+    return json.loads(output(docker("inspect", container)))[0]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def dockerd(layer):
+    systemctl("start", "docker.service")
+    output(docker("import", "--change", "ENV PATH=/bin", layer, "busybox"))
+    yield
+    if left := output(docker("ps", "--all", "--quiet")).split():
+        output(docker("rm", "--force", *left))
+    units = systemctl("list-units", "--all", "--plain", "--no-legend", "docker-*.scope")
+    systemctl("stop", "docker.socket", "docker.service")
+    assert units == "", "a unit was left behind"
+
+
+@pytest.fixture(scope="module")
+def container():
+    return inspect(output(docker(*RUN, "--detach", "--memory=128m", "--cpus=0.9", "busybox", "probe",
+                                 "pause")).strip())
+
+
+def test_install_registered_each_hardened_profile():
+    info = json.loads(output(docker("info", "--format={{json .}}")))
+    assert {"agentbox", "agentbox-strict", "runc"} <= set(info["Runtimes"])
+    assert (info["CgroupDriver"], info["CgroupVersion"]) == ("systemd", "2")
+
+
+def test_hardened_with_no_flags(port):
+    assert docker("run", "--rm", "busybox", "probe", "connect", HOST_ADDRESS, port).ok() == "OK\n"
+    assert_hardened(docker(*RUN, "--rm", "busybox", "sh", "-c", survey(HOST_ADDRESS, port)).ok())
+
+
+def test_exec_is_hardened_too(container, port):
+    assert_hardened(docker("exec", container["Id"], "sh", "-c", survey(HOST_ADDRESS, port)).ok())
+
+
+def test_apparmor_confines_init_and_exec(container):
+    labels = docker("exec", container["Id"], "cat", "/proc/1/attr/current", "/proc/self/attr/current").ok()
+    assert labels == 2 * "docker-default (enforce)\n"
+
+
+def test_limits_survive_a_reload_after_an_update(container):
+    pid, unit = container["State"]["Pid"], f"docker-{container['Id']}.scope"
+    expected = {"pids": 1024, "memory": 128 * MIB, "swap": 128 * MIB, "quota": 90000, "period": 100000}
+    assert cgroups.limits(pid) == expected
+    output(docker("update", "--pids-limit=77", "--memory=96m", "--memory-swap=96m", container["Id"]))
+    cgroups.reload_and_reapply(unit)
+    assert cgroups.limits(pid) == {**expected, "pids": 77, "memory": 96 * MIB, "swap": 96 * MIB}
+    assert unit_properties(unit, "Delegate", "DevicePolicy", "TasksMax") == {
+        "Delegate": "yes", "DevicePolicy": "strict", "TasksMax": "77"}
+    output(docker("update", "--pids-limit=1024", container["Id"]))
+
+
+def test_pause_top_and_stop(container):
+    name, pid = container["Id"], container["State"]["Pid"]
+    output(docker("pause", name))
+    assert "frozen 1" in cgroups.read(pid, "cgroup.events")
+    output(docker("unpause", name))
+    assert str(pid) in output(docker("top", name)).split()
+    output(docker("stop", "--time=120", name))
+    assert inspect(name)["State"]["ExitCode"] == 0
+    wait_for(lambda: unit_properties(f"docker-{name}.scope", "LoadState") == {"LoadState": "not-found"})
+
+
+def test_the_strict_profile():
+    script = "id -u; cd /sys/fs/cgroup; cat pids.max memory.max cpu.max"
+    assert docker("run", "--rm", "--runtime=agentbox-strict", "busybox", "sh", "-c", script).ok().split() == [
+        "65534", "128", str(512 * MIB), "100000", "100000"]
+
+
+def test_privileged_is_refused():
+    refused = docker(*RUN, "--rm", "--privileged", "busybox", "true")
+    assert refused.code == 125 and 'profile "agent" refuses' in refused.err

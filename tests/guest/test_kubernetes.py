@@ -1,0 +1,119 @@
+"""Kubernetes on containerd, set up by `agentbox install containerd` and contrib/kubernetes."""
+from pathlib import Path
+
+import pytest
+
+from cluster import PODS, Cluster
+from guest import HOST_ADDRESS, assert_hardened, output, survey
+from support import host, wait_for
+from support.cgroups import MIB, systemctl
+
+CONTRIB = host.TESTS.parent / "contrib/kubernetes"
+
+
+def container(name, *command, **fields):
+    return {"name": name, "image": "busybox:1", "command": [*map(str, command)], **fields}
+
+
+def pod(name, *containers, annotations=None, **spec):
+    return {"metadata": {"name": name, "annotations": annotations},
+            "spec": {"runtimeClassName": "agentbox", "restartPolicy": "Never", "containers": containers, **spec}}
+
+
+def pods(port):
+    shared, settings = {"name": "shared", "mountPath": "/shared"}, {"name": "settings", "mountPath": "/settings"}
+    answers = ["sh", "-c", "probe connect 127.0.0.1 80 | grep -q OK"]
+    # The kill must not come while the engine is still starting the container.
+    eat = "sleep 10; exec probe eat 128"
+    return [
+        pod("pair",
+            container("server", "sh", "-c", "echo hello >/shared/note; exec probe listen 80",
+                      volumeMounts=[shared]),
+            container("main", "probe", "pause", volumeMounts=[shared, settings],
+                      readinessProbe={"exec": {"command": answers}, "timeoutSeconds": 120, "periodSeconds": 15},
+                      resources={"limits": {"memory": "128Mi", "cpu": "900m"}, "requests": {"cpu": "100m"}}),
+            volumes=[{"name": "shared", "emptyDir": {}}, {"name": "settings", "configMap": {"name": "settings"}}],
+            terminationGracePeriodSeconds=1),
+        pod("survey", container("main", "sh", "-c", survey(HOST_ADDRESS, port))),
+        pod("plain", container("main", "probe", "connect", HOST_ADDRESS, port), runtimeClassName=None),
+        pod("greedy", container("main", "sh", "-c", eat, resources={"limits": {"memory": "32Mi"}})),
+        pod("privileged", container("main", "true", securityContext={"privileged": True})),
+    ]
+
+
+@pytest.fixture(scope="module")
+def cluster(session_directory, layer, port):
+    """With every test's pod under way, since they start faster together."""
+    directory = session_directory / "cluster"
+    directory.mkdir()
+    try:
+        cluster = Cluster(directory, layer)
+        cluster.wait("/api/v1/nodes/guest", lambda node: node and any(
+            (each["type"], each["status"]) == ("Ready", "True") for each in node["status"]["conditions"]))
+        for file in ("runtimeclasses.yaml", "pod.yaml"):
+            output(cluster.kubectl("create", "--validate=false", "-f", CONTRIB / file))
+        cluster.request("POST", "/api/v1/namespaces/default/configmaps",
+                        {"metadata": {"name": "settings"}, "data": {"colour": "green\n"}})
+        for each in pods(port):
+            cluster.request("POST", PODS, each)
+        yield cluster
+    finally:
+        systemctl("stop", "k8s-kubelet*", "k8s-scheduler*")
+        systemctl("kill", "--signal=KILL", "k8s-*")
+        systemctl("stop", "k8s-*")
+
+
+@pytest.fixture(scope="module")
+def pair(cluster):
+    """Ready means that an exec probe in one container reached the other on localhost."""
+    cluster.wait(f"{PODS}/pair", lambda found: any(
+        (each["type"], each["status"]) == ("Ready", "True") for each in found["status"].get("conditions", [])))
+    return lambda script: output(cluster.kubectl("exec", "pair", "-c", "main", "--", "sh", "-c", script))
+
+
+def test_the_example_pod(cluster):
+    assert cluster.ended("agentbox-example")["exitCode"] == 0
+    assert cluster.logs("agentbox-example", "job").splitlines() == [
+        "addresses: lo", "pids limit: 256", "touch: /new: Read-only file system", "/work is writable"]
+
+
+def test_a_pod_is_hardened_by_its_runtime_class_alone(cluster):
+    assert cluster.ended("plain")["exitCode"] == cluster.ended("survey")["exitCode"] == 0
+    assert cluster.logs("plain") == "OK\n"
+    assert_hardened(cluster.logs("survey"))
+
+
+def test_containers_share_one_private_localhost_and_exec_is_hardened(pair, port):
+    localhost, report = pair(f"probe connect 127.0.0.1 80; {survey(HOST_ADDRESS, port)}").split("\n", 1)
+    assert localhost == "OK"
+    assert_hardened(report)
+
+
+def test_volumes_limits_and_apparmor(pair):
+    assert pair("cat /shared/note /settings/colour /proc/1/attr/current; probe open c /shared/new /settings/new; "
+                "cd /sys/fs/cgroup; cat memory.max memory.swap.max cpu.max").splitlines() == [
+        "hello", "green", "cri-containerd.apparmor.d (enforce)", "OK", "EROFS", str(128 * MIB), "0",
+        "90000 100000"]
+
+
+def test_oom_killed(cluster):
+    ending = cluster.ended("greedy")
+    assert (ending["reason"], ending["exitCode"]) == ("OOMKilled", 137)
+
+
+def test_a_privileged_container_is_refused(cluster):
+    ending = cluster.ended("privileged")
+    assert ending["reason"] == "StartError" and "refuses" in ending["message"]
+
+
+def test_deletion_leaves_nothing(cluster, pair):
+    state = Path("/run/containerd/runc/k8s.io")
+
+    def left():
+        return ([*state.glob("[0-9a-f]" * 64)],
+                systemctl("list-units", "--all", "--plain", "--no-legend", "cri-containerd-*"))
+
+    assert all(left())
+    cluster.request("DELETE", PODS)
+    cluster.wait(PODS, lambda found: not found["items"])
+    wait_for(lambda: not any(left()), "the state and the units to go")

@@ -1,0 +1,87 @@
+"""Rootless Podman under the user's systemd, set up by `agentbox install podman`."""
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from guest import assert_hardened, call, output, survey
+from support import cgroups, host
+from support.cgroups import MIB, systemctl
+
+UID = 1000
+# pasta gives a container the guest's own address, and maps this one to the guest.
+GATEWAY = "169.254.1.2"
+ENVIRONMENT = {"HOME": "/home/dev", "PATH": os.environ["PATH"], "XDG_RUNTIME_DIR": f"/run/user/{UID}"}
+PIDS = 2048  # Podman's own default, which the profile keeps
+
+
+def as_user(*command):
+    return call(*command, user=UID, group=UID, extra_groups=[], env=ENVIRONMENT, cwd="/home/dev")
+
+
+def podman(*args):
+    return as_user("podman", "--runtime", "agentbox", *args)
+
+
+def start(*args):
+    """The id and the pid of a detached container."""
+    container = output(podman("run", "--detach", *args)).strip()
+    return container, int(output(podman("inspect", "--format={{.State.Pid}}", container)))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def image(layer):
+    systemctl("start", f"user@{UID}.service")
+    output(podman("import", "--change", "ENV PATH=/bin", layer, "busybox"))
+    yield
+    output(podman("pod", "rm", "--all", "--force", "--time=0"))
+    output(podman("rm", "--all", "--force", "--time=0"))
+    units = output(as_user("systemctl", "--user", "list-units", "--all", "--plain", "--no-legend", "libpod-*"))
+    assert [line for line in units.splitlines() if "conmon" not in line] == [], "a unit was left behind"
+    assert not [*Path(f"/run/user/{UID}/agentbox").glob("[0-9a-f]*/")], "state was left behind"
+
+
+def test_hardened_with_no_flags(port):
+    assert output(as_user("podman", "run", "--rm", "busybox", "probe", "connect", GATEWAY, port)) == "OK\n"
+    assert_hardened(output(podman("run", "--rm", "busybox", "sh", "-c", survey(GATEWAY, port))), PIDS)
+
+
+def test_keep_id(port, session_directory):
+    volume = session_directory / "volume"
+    volume.mkdir()
+    os.chown(volume, UID, UID)
+    report = output(podman("run", "--rm", "--userns=keep-id", "-v", f"{volume}:/work", "busybox", "sh", "-c",
+                           f"touch /work/made; {survey(GATEWAY, port)}"))
+    assert assert_hardened(report, PIDS).status["Uid"].split()[0] == str(UID)
+    assert (volume / "made").stat().st_uid == UID
+
+
+def test_a_scope_of_the_users_with_exec_update_and_pause(port):
+    container, pid = start("--memory=128m", "--cpus=0.9", "busybox", "probe", "pause")
+    directory = host.cgroup_directory(pid, "pids")
+    assert f"user@{UID}.service" in directory.parts and directory.name == f"libpod-{container}.scope"
+    assert_hardened(output(podman("exec", container, "sh", "-c", survey(GATEWAY, port))), PIDS)
+    output(podman("update", "--pids-limit=77", container))
+    output(as_user("systemctl", "--user", "daemon-reload"))
+    output(podman("pause", container))
+    assert "frozen 1" in cgroups.read(pid, "cgroup.events")
+    assert cgroups.limits(pid) == {"pids": 77, "memory": 128 * MIB, "swap": 128 * MIB, "quota": 90000,
+                                   "period": 100000}
+    output(podman("unpause", container))
+    output(podman("stop", "--time=120", container))
+    assert json.loads(output(podman("inspect", container)))[0]["State"]["ExitCode"] == 0
+    assert not directory.exists()
+
+
+def test_a_pod_shares_one_private_localhost(port):
+    output(podman("pod", "create", "--name=pod"))
+    output(podman("run", "--detach", "--pod=pod", "busybox", "probe", "listen", 80))
+    script = f"until probe connect 127.0.0.1 80 | grep -q OK; do sleep 1; done; {survey(GATEWAY, port)}"
+    assert_hardened(output(podman("run", "--rm", "--pod=pod", "busybox", "sh", "-c", script)), PIDS)
+
+
+def test_a_missing_command_and_a_refusal_reach_the_user():
+    assert podman("run", "--rm", "--network=none", "busybox", "missing").code == 127
+    refused = podman("run", "--rm", "--network=none", "--cap-add=SYS_ADMIN", "busybox", "true")
+    assert refused.code != 0 and 'profile "agent" refuses' in refused.err
