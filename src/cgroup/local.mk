@@ -20,9 +20,10 @@ libagentbox_a_SOURCES += \
 	src/cgroup/variant.c src/cgroup/variant.h
 
 if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/test_cgroup_settings
-TESTS += tests/unit/test_cgroup_settings
+check_PROGRAMS += tests/unit/test_cgroup_settings tests/unit/test_cgroup_usage
+TESTS += tests/unit/test_cgroup_settings tests/unit/test_cgroup_usage
 tests_unit_test_cgroup_settings_LDADD = $(LDADD) $(CMOCKA_LIBS) -lm
+tests_unit_test_cgroup_usage_LDADD = $(LDADD) $(CMOCKA_LIBS)
 endif
 
 include tests/guest/local.mk

@@ -15,13 +15,18 @@ def container(name, *command, **fields):
     return {"name": name, "image": "busybox:1", "command": [*map(str, command)], **fields}
 
 
-def pod(name, *containers, annotations=None, **spec):
-    return {"metadata": {"name": name, "annotations": annotations},
-            "spec": {"runtimeClassName": "agentbox", "restartPolicy": "Never", "containers": containers, **spec}}
+def pod(name, *containers, **spec):
+    return {"metadata": {"name": name}, "spec": {
+        "runtimeClassName": "agentbox", "restartPolicy": "Never", "containers": containers, **spec}}
+
+
+def is_ready(found):
+    conditions = found["status"].get("conditions", []) if found else []
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
 
 
 def pods(port):
-    shared, settings = {"name": "shared", "mountPath": "/shared"}, {"name": "settings", "mountPath": "/settings"}
+    shared, settings = ({"name": name, "mountPath": f"/{name}"} for name in ("shared", "settings"))
     answers = ["sh", "-c", "probe connect 127.0.0.1 80 | grep -q OK"]
     # The kill must not come while the engine is still starting the container.
     eat = "sleep 10; exec probe eat 128"
@@ -30,9 +35,10 @@ def pods(port):
             container("server", "sh", "-c", "echo hello >/shared/note; exec probe listen 80",
                       volumeMounts=[shared]),
             container("main", "probe", "pause", volumeMounts=[shared, settings],
-                      readinessProbe={"exec": {"command": answers}, "timeoutSeconds": 120, "periodSeconds": 15},
+                      readinessProbe={"exec": {"command": answers}, "timeoutSeconds": 120},
                       resources={"limits": {"memory": "128Mi", "cpu": "900m"}, "requests": {"cpu": "100m"}}),
-            volumes=[{"name": "shared", "emptyDir": {}}, {"name": "settings", "configMap": {"name": "settings"}}],
+            volumes=[{"name": "shared", "emptyDir": {}},
+                     {"name": "settings", "configMap": {"name": "settings"}}],
             terminationGracePeriodSeconds=1),
         pod("survey", container("main", "sh", "-c", survey(HOST_ADDRESS, port))),
         pod("plain", container("main", "probe", "connect", HOST_ADDRESS, port), runtimeClassName=None),
@@ -48,8 +54,7 @@ def cluster(session_directory, layer, port):
     directory.mkdir()
     try:
         cluster = Cluster(directory, layer)
-        cluster.wait("/api/v1/nodes/guest", lambda node: node and any(
-            (each["type"], each["status"]) == ("Ready", "True") for each in node["status"]["conditions"]))
+        cluster.wait("/api/v1/nodes/guest", is_ready)
         for file in ("runtimeclasses.yaml", "pod.yaml"):
             output(cluster.kubectl("create", "--validate=false", "-f", CONTRIB / file))
         cluster.request("POST", "/api/v1/namespaces/default/configmaps",
@@ -66,8 +71,7 @@ def cluster(session_directory, layer, port):
 @pytest.fixture(scope="module")
 def pair(cluster):
     """Ready means that an exec probe in one container reached the other on localhost."""
-    cluster.wait(f"{PODS}/pair", lambda found: any(
-        (each["type"], each["status"]) == ("Ready", "True") for each in found["status"].get("conditions", [])))
+    cluster.wait(f"{PODS}/pair", is_ready)
     return lambda script: output(cluster.kubectl("exec", "pair", "-c", "main", "--", "sh", "-c", script))
 
 
@@ -90,7 +94,8 @@ def test_containers_share_one_private_localhost_and_exec_is_hardened(pair, port)
 
 
 def test_volumes_limits_and_apparmor(pair):
-    assert pair("cat /shared/note /settings/colour /proc/1/attr/current; probe open c /shared/new /settings/new; "
+    assert pair("cat /shared/note /settings/colour /proc/1/attr/current; "
+                "probe open c /shared/new /settings/new; "
                 "cd /sys/fs/cgroup; cat memory.max memory.swap.max cpu.max").splitlines() == [
         "hello", "green", "cri-containerd.apparmor.d (enforce)", "OK", "EROFS", str(128 * MIB), "0",
         "90000 100000"]

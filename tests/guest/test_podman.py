@@ -37,7 +37,7 @@ def image(layer):
     yield
     output(podman("pod", "rm", "--all", "--force", "--time=0"))
     output(podman("rm", "--all", "--force", "--time=0"))
-    units = output(as_user("systemctl", "--user", "list-units", "--all", "--plain", "--no-legend", "libpod-*"))
+    units = output(as_user("systemctl", "--user", "list-units", "--all", "--no-legend", "libpod-*"))
     assert [line for line in units.splitlines() if "conmon" not in line] == [], "a unit was left behind"
     assert not [*Path(f"/run/user/{UID}/agentbox").glob("[0-9a-f]*/")], "state was left behind"
 

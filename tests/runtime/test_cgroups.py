@@ -66,7 +66,8 @@ def test_unified_overrides_the_fields(runtime, bundle):
     bundle.resources.update(pids={"limit": 9}, unified={
         "pids.max": "42", "memory.high": "64M", "memory.oom.group": "1", "cgroup.max.depth": "3"})
     pid = runtime.create(bundle).pid
-    assert [cgroups.read(pid, file) for file in bundle.resources["unified"]] == ["42", str(64 * MIB), "1", "3"]
+    found = [cgroups.read(pid, file) for file in bundle.resources["unified"]]
+    assert found == ["42", str(64 * MIB), "1", "3"]
 
 
 @pytest.mark.agentbox
@@ -97,8 +98,8 @@ def device_outcomes(runtime, bundle, rules):
     bundle.resources["devices"] += rules
     bundle.linux["devices"] = [{"path": f"/dev/{kind}{minor}", **SPARE, "type": kind, "minor": minor}
                                for kind, minor in (("c", 1), ("c", 2), ("b", 1))]
-    output = runtime.run(bundle.shell("cd /dev; for d in c1 c2 b1; do probe open r $d; probe open w $d; done"))
-    return "".join({"ENXIO": "y", "EPERM": "-"}[outcome] for outcome in output.ok().split())
+    bundle.shell("cd /dev; for node in c1 c2 b1; do probe open r $node; probe open w $node; done")
+    return "".join({"ENXIO": "y", "EPERM": "-"}[outcome] for outcome in runtime.run(bundle).ok().split())
 
 
 @pytest.mark.root
@@ -255,9 +256,9 @@ def test_a_path_that_names_no_cgroup_of_its_own_is_refused(runtime, bundle, path
 ], ids=["no v2 tree", "an unusual place"])
 def test_other_v1_layouts(runtime, bundle, layout):
     bundle.resources["pids"] = {"limit": 5}
-    rearranged = runtime.under("unshare", "--mount").in_shell(f'cd {host.CGROUP_ROOT} && {layout} && exec "$@"')
+    script = f'cd {host.CGROUP_ROOT} && {layout} && exec "$@"'
     bundle.without_mounts("/sys/fs/cgroup").command("probe", "forks", 9)
-    assert rearranged.run(bundle).ok() == "4 EAGAIN\n"
+    assert runtime.under("unshare", "--mount").in_shell(script).run(bundle).ok() == "4 EAGAIN\n"
 
 
 @pytest.mark.cgroup_v1

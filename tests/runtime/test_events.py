@@ -21,7 +21,8 @@ def test_stats(runtime, container):
     event = json.loads(line)
     data, memory = event["data"], event["data"]["memory"]
     assert (event["type"], event["id"]) == ("stats", container.id)
-    assert set(data) == {"cpu", "cpuset", "memory", "pids", "blkio", "hugetlb", "intel_rdt", "network_interfaces"}
+    assert set(data) == {"cpu", "cpuset", "memory", "pids", "blkio", "hugetlb", "intel_rdt",
+                         "network_interfaces"}
     assert data["pids"] == {"current": 1, "limit": 20}
     assert memory["usage"]["limit"] == memory["swap"]["limit"] == 32 * MIB
     assert 8 * MIB <= memory["usage"]["usage"] <= memory["usage"]["max"] <= 32 * MIB

@@ -1,6 +1,5 @@
 """The systemd manager: the system's for root, and the user's for anyone else."""
 import json
-import subprocess
 
 import pytest
 
@@ -146,7 +145,7 @@ def test_a_missing_manager(runtime, bundle, workspace):
 
 @pytest.mark.rootless
 def test_a_controller_that_is_not_delegated(runtime, bundle):
-    manager = subprocess.check_output(["systemctl", "--user", "show", "-P", "ControlGroup"], text=True).strip()
+    manager = systemctl("show", "--value", "--property=ControlGroup").strip()
     if "cpuset" in (host.CGROUP_ROOT / manager[1:] / "cgroup.controllers").read_text():
         pytest.skip("needs a user without the cpuset controller")
     bundle.resources["cpu"] = {"cpus": "0"}
