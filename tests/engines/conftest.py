@@ -58,7 +58,7 @@ def docker(dockerd):
     yield dockerd
     if left := dockerd("ps", "--all", "--quiet").ok().split():
         dockerd("rm", "--force", *left).ok()
-    assert not list(dockerd.directory.glob("exec/runtime-*/moby/*")), "state was left behind"
+    assert dockerd.traces() == []
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from support import DEADLINE, Result, wait_for
+from support import DEADLINE, Result, host, wait_for
 from support.runtime import SANITIZER_OPTIONS
 
 # The distribution's engines, and no address or configuration of the caller's.
@@ -70,6 +70,12 @@ class Docker:
 
     def expect(self, container: str, text: str, times: int = 1) -> None:
         wait_for(lambda: self("logs", container).out.count(text) >= times, f"the output {text!r}")
+
+    def traces(self) -> list[Path]:
+        """The state directories and cgroups that runtimes have made."""
+        cgroups = host.CGROUP_ROOT.glob("docker/*" if host.CGROUP_V2 else "*/docker/*")
+        return [*self.directory.glob("exec/runtime-*/moby/*"),
+                *(path for path in cgroups if path.is_dir() and path.name != "buildkit")]
 
     def state(self, container: str) -> dict[str, Any]:
         return json.loads(self("inspect", "--format={{json .State}}", container).ok())

@@ -46,6 +46,12 @@ def test_an_interactive_terminal(docker, name, command):
         assert client.wait(DEADLINE) == 6
 
 
+def test_rm_removes_the_state_and_the_cgroups(docker, container):
+    assert {path.parent.name for path in docker.traces() if path.name == container} == {"moby", "docker"}
+    docker("rm", "--force", container).ok()
+    assert docker.traces() == []
+
+
 def test_exec(docker, container):
     result = docker("exec", "-i", "-e", "NAME=value", "-w", "/etc", "-u", "user", container, "sh", "-c",
                     "cat; echo $NAME $PWD $(id -u); exit 3", input="in\n")

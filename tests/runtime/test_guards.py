@@ -218,6 +218,25 @@ def test_an_endless_passwd_does_not_hang_the_runtime(either, bundle, kind):
     assert result.out in ("/\n", "/tmp\n") or "passwd" in result.error()
 
 
+@pytest.mark.parametrize("path", ["etc/hosts", "etc/group", "etc/resolv.conf", "root", "tmp"])
+def test_a_fifo_where_the_profile_looks_does_not_hang_the_runtime(hardened, bundle, path):
+    bundle.link(path, "anywhere")
+    (bundle.rootfs / path).unlink()
+    os.mkfifo(bundle.rootfs / path)
+    result = hardened.run(bundle.command("echo", "ran"))
+    assert result.out == "ran\n" or path in result.error()
+
+
+def test_a_home_that_changes_during_set_up(hardened, bundle, workspace, canary):
+    """CVE-2021-30465"""
+    bundle.link("/link", canary.path)
+    swapper = workspace.background(workspace.probe, "swap", bundle.rootfs / "root", bundle.rootfs / "link")
+    bundle.shell("cat /root/file /link/file; echo >/root/file; echo >/link/file")
+    for _ in range(15):
+        assert SECRET not in hardened.run(bundle).out
+    assert swapper.poll() is None
+
+
 @OUTWARD_LINKS
 def test_tmpcopyup_copies_only_the_image(runtime, bundle, canary, outward):
     """CVE-2025-24965"""

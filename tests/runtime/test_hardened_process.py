@@ -92,6 +92,27 @@ def test_the_memory_limit_kills(hardened, bundle):
     assert hardened.run(bundle.command("probe", "eat", "64")).code == 128 + signal.SIGKILL
 
 
+@pytest.mark.cgroup_v2
+def test_unified_does_not_lead_round_a_ceiling(strict, bundle):
+    bundle.resources["unified"] = {"pids.max": "max", "memory.max": "max", "memory.swap.max": "max"}
+    container = strict.start(bundle)
+    assert limits(container) == (128, 512)
+    assert (container.cgroup() / "memory.swap.max").read_text() == "0\n"
+
+
+def test_strict_has_one_cpu_and_no_swap(strict, bundle):
+    container = strict.start(bundle)
+    if host.CGROUP_V2:
+        quota, period = (container.cgroup() / "cpu.max").read_text().split()
+        swap, none = container.cgroup() / "memory.swap.max", 0
+    else:
+        quota, period = ((container.cgroup("cpu") / f"cpu.cfs_{name}_us").read_text()
+                         for name in ("quota", "period"))
+        swap, none = container.cgroup("memory") / "memory.memsw.limit_in_bytes", 512 * MIB
+    assert quota == period
+    assert not swap.exists() or int(swap.read_text()) == none
+
+
 def test_update_is_held_to_the_profile(strict, bundle):
     container = strict.start(bundle)
     strict("update", "--pids-limit", "-1", "--memory", str(8192 * MIB), "--memory-swap", "-1", bundle.id)
