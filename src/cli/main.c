@@ -149,6 +149,15 @@ static int run_command(const struct command *command, const struct globals *glob
 	return command->run(globals, &arguments, err);
 }
 
+static int refuse_command(const char *name, oci_strings words, struct error *err)
+{
+	if (text_equal(words.items[0], "help") || strings_contain(words, "-h") ||
+	    strings_contain(words, "--help"))
+		return fail(err, EINVAL, "No help topic for '%s': `agentbox --help` lists the commands",
+			    name);
+	return fail(err, EINVAL, "unknown command \"%s\" (see --help)", name);
+}
+
 static int dispatch(int argc, char **argv, const struct command **command, struct error *err)
 {
 	oci_strings words = { (const char **)argv + 1, (size_t)argc - 1, 0 };
@@ -175,7 +184,7 @@ static int dispatch(int argc, char **argv, const struct command **command, struc
 		return fail(err, ENOTSUP, "%s is not supported", name);
 	*command = find_command(name);
 	if (!*command && !text_equal(name, "help"))
-		return fail(err, EINVAL, "unknown command \"%s\" (see --help)", name);
+		return refuse_command(name, words, err);
 	if (wants_help || !*command)
 		return print_help(*command, err);
 	TRY(read_globals(argv[0], &arguments, &globals, err));

@@ -32,6 +32,17 @@ static const struct attribute_option {
 	{ "nostrictatime", ATIME, MOUNT_ATTR_RELATIME },
 };
 
+/* Without the "r", these only take back an earlier option, as with mount(8). */
+static const struct atime_negation {
+	const char *name;
+	uint64_t mask, undone;
+} atime_negations[] = {
+	{ "atime", ATIME, MOUNT_ATTR_NOATIME },
+	{ "norelatime", ATIME, MOUNT_ATTR_RELATIME },
+	{ "nostrictatime", ATIME, MOUNT_ATTR_STRICTATIME },
+	{ "diratime", MOUNT_ATTR_NODIRATIME, MOUNT_ATTR_NODIRATIME },
+};
+
 static const struct propagation_option {
 	const char *name;
 	uint32_t flags;
@@ -43,8 +54,8 @@ static const struct propagation_option {
 };
 
 /* Every filesystem takes these as parameters. */
-static const char *const superblock_options[] = { "async", "dirsync", "lazytime", "mand",
-						  "nolazytime", "nomand", "sync" };
+static const char *const superblock_options[] = { "async",      "dirsync", "lazytime", "mand",
+						  "nolazytime", "nomand",  "sync" };
 /* These change nothing on a current kernel. */
 static const char *const inert_options[] = { "defaults", "iversion", "loud", "noiversion", "silent" };
 static const char *const action_options[] = { "bind", "rbind", "remount", "tmpcopyup", "idmap", "ridmap" };
@@ -66,11 +77,26 @@ static void decide(struct mount_attributes *attributes, const struct attribute_o
 		attributes->clear |= option->mask;
 }
 
+static bool take_atime_negation(const char *name, struct mount_attributes *attributes)
+{
+	FOR_EACH_IN_ARRAY (negation, atime_negations) {
+		if (!text_equal(name, negation->name))
+			continue;
+		if ((attributes->set & negation->mask) == negation->undone) {
+			attributes->set &= ~negation->mask;
+			attributes->clear &= ~negation->mask;
+		}
+		return true;
+	}
+	return false;
+}
+
 static bool take_attribute(const char *name, struct mount_options *options)
 {
 	FOR_EACH_IN_ARRAY (option, attribute_options) {
 		if (text_equal(name, option->name)) {
-			decide(&options->top, option);
+			if (!take_atime_negation(name, &options->top))
+				decide(&options->top, option);
 			options->has_flags = true;
 			return true;
 		}
@@ -135,6 +161,9 @@ void mount_options_parse(const struct oci_mount *mount, struct mount_options *op
 	FOR_EACH (name, mount->options)
 		if (!take_attribute(*name, options) && !take_action(*name, options))
 			take_parameters(*name, options);
+	/* One atime flag replaces all of the source's. */
+	if ((options->top.clear & ATIME) || (options->top.set & MOUNT_ATTR_NODIRATIME))
+		options->top.clear |= ATIME | (MOUNT_ATTR_NODIRATIME & ~options->top.set);
 }
 
 bool mount_options_readonly(const struct mount_options *options)

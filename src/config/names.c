@@ -63,8 +63,8 @@ int name_to_number(const struct named_number *table, const char *field, const ch
 			*number = row->number;
 			return 0;
 		}
-	return fail(err, EINVAL, "%s: expected one of %s, got \"%s\"", field, strings_join(names_in(table), ", "),
-		    name ?: "");
+	return fail(err, EINVAL, "%s: expected one of %s, got \"%s\"", field,
+		    strings_join(names_in(table), ", "), name ?: "");
 }
 
 int names_to_flags(const struct named_number *table, const char *field, oci_strings names, int *flags,
@@ -102,11 +102,21 @@ int bitmap_parse(const char *field, const char *text, const struct bitmap **bitm
 
 		if (!parse_uint(text_copy_part(range, strcspn(range, "-")), BITMAP_BITS - 1, &first) ||
 		    !parse_uint(dash ? dash + 1 : range, BITMAP_BITS - 1, &last) || first > last)
-			return fail(err, EINVAL, "%s: expected a list such as 0-3,7 of numbers below %d, got \"%s\"",
+			return fail(err, EINVAL,
+				    "%s: expected a list such as 0-3,7 of numbers below %d, got \"%s\"",
 				    field, BITMAP_BITS, text);
 		for (uint64_t bit = first; bit <= last; bit++)
 			result->words[bit / BITMAP_WORD_BITS] |= 1UL << (bit % BITMAP_WORD_BITS);
 	}
 	*bitmap = result;
 	return 0;
+}
+
+int bitmap_count(const struct bitmap *bitmap)
+{
+	int count = 0;
+
+	FOR_EACH_IN_ARRAY (word, bitmap->words)
+		count += __builtin_popcountl(*word);
+	return count;
 }

@@ -30,3 +30,4 @@ struct bitmap {
 /* From a list such as "0-3,7". An empty text gives NULL. */
 _must_check_ int bitmap_parse(const char *field, const char *text, const struct bitmap **bitmap,
 			      struct error *err);
+int bitmap_count(const struct bitmap *bitmap);

@@ -36,9 +36,17 @@ static struct capability_sets plan_capabilities(const struct oci_capabilities *n
 		.ambient = capability_mask(names->ambient),
 	};
 
-	if (sets.ambient & ~(sets.permitted & sets.inheritable))
-		log_warning("can't raise ambient capabilities that are not both permitted and inheritable");
-	sets.ambient &= sets.permitted & sets.inheritable;
+	uint64_t refused = sets.ambient & ~(sets.permitted & sets.inheritable);
+
+	sets.ambient &= ~refused;
+	FOR_EACH (name, names->ambient) {
+		int number = refused ? capability_number(*name) : -1;
+
+		if (number >= 0 && (refused >> number & 1))
+			log_warning("can't raise ambient capability %s: it must also be permitted and "
+				    "inheritable",
+				    *name);
+	}
 	return sets;
 }
 
@@ -89,19 +97,22 @@ static int plan_rlimits(const struct oci_process *process, struct process_plan *
 		if (limit->soft > limit->hard)
 			return fail(err, EINVAL, "%s: the soft %s is above the hard one", field, limit->type);
 		seen |= 1U << resource;
-		LIST_APPEND(plan->rlimits, (struct rlimit_plan){ limit->type, resource, limit->soft, limit->hard });
+		LIST_APPEND(plan->rlimits,
+			    (struct rlimit_plan){ limit->type, resource, limit->soft, limit->hard });
 	}
 	return 0;
 }
 
 static int plan_scheduling(const struct oci_scheduler *scheduler, struct scheduling *plan, struct error *err)
 {
-	bool real_time = text_equal(scheduler->policy, "SCHED_FIFO") || text_equal(scheduler->policy, "SCHED_RR");
+	bool real_time =
+		text_equal(scheduler->policy, "SCHED_FIFO") || text_equal(scheduler->policy, "SCHED_RR");
 	int policy, flags;
 
 	if (!scheduler->set)
 		return 0;
-	TRY(name_to_number(scheduler_policy_names, "process.scheduler.policy", scheduler->policy, &policy, err));
+	TRY(name_to_number(scheduler_policy_names, "process.scheduler.policy", scheduler->policy, &policy,
+			   err));
 	TRY(names_to_flags(scheduler_flag_names, "process.scheduler.flags", scheduler->flags, &flags, err));
 	if (scheduler->nice.value < -20 || scheduler->nice.value > 19)
 		return fail(err, EINVAL, "process.scheduler.nice: must be from -20 to 19");
@@ -109,7 +120,8 @@ static int plan_scheduling(const struct oci_scheduler *scheduler, struct schedul
 		return fail(err, EINVAL, "process.scheduler.priority: is only for SCHED_FIFO and SCHED_RR");
 	if ((scheduler->runtime.value || scheduler->deadline.value || scheduler->period.value) &&
 	    !text_equal(scheduler->policy, "SCHED_DEADLINE"))
-		return fail(err, EINVAL, "process.scheduler: runtime, deadline and period are only for SCHED_DEADLINE");
+		return fail(err, EINVAL,
+			    "process.scheduler: runtime, deadline and period are only for SCHED_DEADLINE");
 	*plan = (struct scheduling){
 		.size = sizeof(*plan),
 		.policy = (uint32_t)policy,
@@ -131,7 +143,8 @@ static int plan_io_priority(const struct oci_io_priority *wanted, struct oci_int
 		return 0;
 	TRY(name_to_number(io_class_names, "process.ioPriority.class", wanted->class, &class, err));
 	if (wanted->priority.value < 0 || wanted->priority.value > IO_PRIORITY_MAX)
-		return fail(err, EINVAL, "process.ioPriority.priority: must be from 0 to %d", IO_PRIORITY_MAX);
+		return fail(err, EINVAL, "process.ioPriority.priority: must be from 0 to %d",
+			    IO_PRIORITY_MAX);
 	*plan = OCI_INT(class << IO_CLASS_SHIFT | wanted->priority.value);
 	return 0;
 }
@@ -152,17 +165,20 @@ static int plan_personality(const struct oci_personality *wanted, struct oci_int
 static int plan_memory_policy(const struct oci_memory_policy *wanted, struct process_plan *plan,
 			      struct error *err)
 {
-	bool takes_no_nodes = text_equal(wanted->mode, "MPOL_DEFAULT") || text_equal(wanted->mode, "MPOL_LOCAL");
+	bool takes_no_nodes =
+		text_equal(wanted->mode, "MPOL_DEFAULT") || text_equal(wanted->mode, "MPOL_LOCAL");
 	int mode, flags;
 
 	if (!wanted->set)
 		return 0;
-	TRY(name_to_number(memory_mode_names, "linux.memoryPolicy.mode", wanted->mode, &mode, err));
-	TRY(names_to_flags(memory_flag_names, "linux.memoryPolicy.flags", wanted->flags, &flags, err));
-	TRY(bitmap_parse("linux.memoryPolicy.nodes", wanted->nodes, &plan->memory_nodes, err));
-	if (takes_no_nodes == (plan->memory_nodes != NULL) && !text_equal(wanted->mode, "MPOL_PREFERRED"))
-		return fail(err, EINVAL, "linux.memoryPolicy.nodes: %s %s", wanted->mode,
-			    takes_no_nodes ? "takes none" : "needs at least one");
+	TRY(name_to_number(memory_mode_names, "invalid memory policy mode", wanted->mode, &mode, err));
+	TRY(names_to_flags(memory_flag_names, "invalid memory policy flag", wanted->flags, &flags, err));
+	TRY(bitmap_parse("invalid memory policy nodes", wanted->nodes, &plan->memory_nodes, err));
+	if (plan->memory_nodes && takes_no_nodes)
+		return fail(err, EINVAL, "%s mode requires 0 nodes but got %d", wanted->mode,
+			    bitmap_count(plan->memory_nodes));
+	if (!plan->memory_nodes && !takes_no_nodes && !text_equal(wanted->mode, "MPOL_PREFERRED"))
+		return fail(err, EINVAL, "%s mode requires at least one node", wanted->mode);
 	plan->memory_mode = OCI_INT(mode | flags);
 	return 0;
 }
@@ -176,12 +192,14 @@ int process_plan_make(const struct oci_config *config, const struct oci_process 
 		.spec = process,
 		.env = without_repeats(process->env),
 		.capabilities = plan_capabilities(&process->capabilities),
+		.has_cpuset = !text_empty(config->linux_.resources.cpu.cpus),
 	};
 	TRY(plan_rlimits(process, plan, err));
 	TRY(plan_scheduling(&process->scheduler, &plan->scheduling, err));
 	TRY(plan_io_priority(&process->io_priority, &plan->io_priority, err));
 	TRY(plan_personality(&config->linux_.personality, &plan->personality, err));
-	TRY(plan_memory_policy(&config->linux_.memory_policy, plan, err));
+	if (plan_memory_policy(&config->linux_.memory_policy, plan, err) < 0)
+		return fail_within(err, "linux.memoryPolicy");
 	TRY(bitmap_parse("process.execCPUAffinity.initial", affinity->initial, &plan->initial_cpus, err));
 	return bitmap_parse("process.execCPUAffinity.final", affinity->final, &plan->final_cpus, err);
 }

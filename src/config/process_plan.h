@@ -30,6 +30,7 @@ struct process_plan {
 	struct capability_sets capabilities;
 	OCI_LIST(struct rlimit_plan) rlimits;
 	struct scheduling scheduling;
+	bool has_cpuset;
 	struct oci_int io_priority, personality, memory_mode;
 	const struct bitmap *memory_nodes, *initial_cpus, *final_cpus;
 };

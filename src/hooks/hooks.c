@@ -1,5 +1,6 @@
 #include "hooks/hooks.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -47,14 +48,16 @@ _Noreturn static void become_hook(const struct oci_hook *hook, char **default_en
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	signals_reset();
 	sys_close_range(3, UINT_MAX, CLOSE_RANGE_ON_EXEC);
-	if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
+	if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+	    dup2(output, STDERR_FILENO) >= 0)
 		execve(hook->path, hook->args.count > 0 ? strings_to_vector(hook->args) : only_path,
 		       hook->env.count > 0 ? strings_to_vector(hook->env) : default_env ?: environ);
 	dprintf(output, "%s", errno_text(errno));
 	_exit(127);
 }
 
-static int start(const struct oci_hook *hook, char **default_env, struct running_hook *running, struct error *err)
+static int start(const struct oci_hook *hook, char **default_env, struct running_hook *running,
+		 struct error *err)
 {
 	int ends[2];
 
@@ -103,7 +106,7 @@ static void exchange(struct running_hook *running)
 	}
 }
 
-/* Returns the hook's exit status. Its children may keep its output open, so only its own end counts. */
+/* Returns a wait status. Its children may keep its output open, so only its own end counts. */
 static int await(const struct oci_hook *hook, int init_pidfd, struct running_hook *running, struct error *err)
 {
 	int64_t started = monotonic_ms();
@@ -117,10 +120,11 @@ static int await(const struct oci_hook *hook, int init_pidfd, struct running_hoo
 		exchange(running);
 		if (ended > 0) {
 			running->task.pid = 0;
-			return task_exit_status(status);
+			return status;
 		}
 		if (hook->timeout.set && (monotonic_ms() - started) / 1000 >= hook->timeout.value)
-			return fail(err, ETIMEDOUT, "ran past its timeout of %lds", (long)hook->timeout.value);
+			return fail(err, ETIMEDOUT, "ran past its timeout of %lds",
+				    (long)hook->timeout.value);
 
 		struct pollfd watched[] = {
 			{ init_pidfd, POLLIN },
@@ -139,6 +143,16 @@ static int await(const struct oci_hook *hook, int init_pidfd, struct running_hoo
 	}
 }
 
+static const char *describe_end(int status)
+{
+	if (!WIFSIGNALED(status))
+		return text_format("exit status %d", WEXITSTATUS(status));
+
+	const char *name = strsignal(WTERMSIG(status));
+
+	return text_format("signal: %c%s", tolower((unsigned char)name[0]), name + 1);
+}
+
 static int run(const struct oci_hook *hook, const struct hook_context *context, struct error *err)
 {
 	_cleanup_(running_hook_end) struct running_hook running = {
@@ -155,7 +169,7 @@ static int run(const struct oci_hook *hook, const struct hook_context *context, 
 	const char *said = text_trim(builder_text(&running.said));
 
 	if (status > 0)
-		return fail(err, ECANCELED, "exit status %d%s%s", status, *said ? ": " : "", said);
+		return fail(err, ECANCELED, "%s%s%s", describe_end(status), *said ? ": " : "", said);
 	return status;
 }
 

@@ -21,7 +21,8 @@
 int process_grant(const struct process_plan *plan, pid_t pid, struct error *err)
 {
 	const struct oci_int *score = &plan->spec->oom_score_adj;
-	int result = score->set ? procfs_write(text_format("%d/oom_score_adj", pid), text_format("%" PRId64, score->value))
+	int result = score->set ? procfs_write(text_format("%d/oom_score_adj", pid),
+					       text_format("%" PRId64, score->value))
 				: 0;
 
 	if (result < 0)
@@ -34,7 +35,8 @@ int process_grant(const struct process_plan *plan, pid_t pid, struct error *err)
 		if (getrlimit(limit->resource, &current) < 0)
 			return fail_errno(err, "cannot read %s", limit->name);
 		if (limit->hard > current.rlim_max &&
-		    prlimit(pid, limit->resource, &(struct rlimit){ current.rlim_cur, limit->hard }, NULL) < 0)
+		    prlimit(pid, limit->resource, &(struct rlimit){ current.rlim_cur, limit->hard }, NULL) <
+			    0)
 			return fail_errno(err, "cannot raise %s to %" PRIu64, limit->name, limit->hard);
 	}
 	return 0;
@@ -62,11 +64,22 @@ int process_set_cpus(pid_t pid, const struct bitmap *cpus, struct error *err)
 	return 0;
 }
 
+static int set_scheduling(const struct process_plan *plan, struct error *err)
+{
+	if (plan->scheduling.size == 0 || syscall(SYS_sched_setattr, 0, &plan->scheduling, 0) == 0)
+		return 0;
+	if (errno == EPERM && plan->has_cpuset && text_equal(plan->spec->scheduler.policy, "SCHED_DEADLINE"))
+		return fail(err, EPERM,
+			    "process scheduler can't be used together with AllowedCPUs: SCHED_DEADLINE needs "
+			    "every CPU, so remove linux.resources.cpu.cpus");
+	return fail_errno(err, "cannot apply process.scheduler");
+}
+
 int attributes_apply(const struct process_plan *plan, struct error *err)
 {
-	if (plan->scheduling.size > 0 && syscall(SYS_sched_setattr, 0, &plan->scheduling, 0) < 0)
-		return fail_errno(err, "cannot apply process.scheduler");
-	if (plan->io_priority.set && syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0, plan->io_priority.value) < 0)
+	TRY(set_scheduling(plan, err));
+	if (plan->io_priority.set &&
+	    syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0, plan->io_priority.value) < 0)
 		return fail_errno(err, "cannot apply process.ioPriority");
 	if (plan->personality.set && personality((unsigned long)plan->personality.value) < 0)
 		return fail_errno(err, "cannot apply linux.personality");
@@ -81,7 +94,8 @@ int process_check_labels(const struct oci_process *spec, struct error *err)
 	const char *profile = spec->apparmor_profile;
 
 	if (!text_empty(profile) && !text_equal(profile, "unconfined") && !host_has_apparmor())
-		return fail(err, ENOTSUP, "process.apparmorProfile: \"%s\" is asked for, but AppArmor is off", profile);
+		return fail(err, ENOTSUP, "process.apparmorProfile: \"%s\" is asked for, but AppArmor is off",
+			    profile);
 	if (!text_empty(spec->selinux_label) && !host_has_selinux())
 		return fail(err, ENOTSUP, "process.selinuxLabel: a label is asked for, but SELinux is off");
 	return 0;
@@ -90,18 +104,23 @@ int process_check_labels(const struct oci_process *spec, struct error *err)
 int labels_apply(const struct oci_process *spec, struct error *err)
 {
 	const char *profile = spec->apparmor_profile;
-	int result = text_empty(profile) ? 0 : procfs_write("self/attr/apparmor/exec", text_format("exec %s", profile));
+	int result = text_empty(profile)
+			     ? 0
+			     : procfs_write("self/attr/apparmor/exec", text_format("exec %s", profile));
 
 	/* On a host without AppArmor, a process is unconfined already. */
 	if ((result == -ENOENT || result == -EINVAL) && text_equal(profile, "unconfined"))
 		result = 0;
 	if (result == -ENOENT)
-		return fail(err, ENOENT, "process.apparmorProfile: the profile \"%s\" is not loaded", profile);
+		return fail(err, ENOENT, "process.apparmorProfile: the profile \"%s\" is not loaded",
+			    profile);
 	if (result < 0)
 		return fail_code(err, result, "cannot apply the AppArmor profile \"%s\"", profile);
 
 	result = text_empty(spec->selinux_label) ? 0 : procfs_write("self/attr/exec", spec->selinux_label);
-	return result < 0 ? fail_code(err, result, "cannot apply the SELinux label \"%s\"", spec->selinux_label) : 0;
+	return result < 0
+		       ? fail_code(err, result, "cannot apply the SELinux label \"%s\"", spec->selinux_label)
+		       : 0;
 }
 
 int process_join_keyring(const struct process_plan *plan, const char *id, struct error *err)
@@ -112,7 +131,8 @@ int process_join_keyring(const struct process_plan *plan, const char *id, struct
 	if (result < 0 && result != -ENOENT && result != -EACCES)
 		return fail_code(err, result, "cannot label the session keyring");
 
-	long keyring = syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, id ? text_format("_ses.%s", id) : NULL);
+	long keyring =
+		syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, id ? text_format("_ses.%s", id) : NULL);
 
 	if (keyring < 0 && errno == ENOSYS)
 		return 0;

@@ -23,8 +23,10 @@ int bind_clone_source(const struct mount_plan *mount, int user_namespace, int *t
 
 	if (clone < 0)
 		return fail_code(err, clone, "cannot bind the source");
-	if (user_namespace >= 0 && sys_mount_setattr(clone, mount->options.idmap_recursive ? AT_RECURSIVE : 0, map) < 0)
-		return fail_errno(err, "cannot map its ids, which needs root and a filesystem that supports it");
+	if (user_namespace >= 0 &&
+	    sys_mount_setattr(clone, mount->options.idmap_recursive ? AT_RECURSIVE : 0, map) < 0)
+		return fail_errno(err,
+				  "cannot map its ids, which needs root and a filesystem that supports it");
 	*tree = fd_take(&clone);
 	return 0;
 }
@@ -34,7 +36,8 @@ static int ask_runtime_for_source(const struct rootfs *rootfs, const struct moun
 {
 	_cleanup_(message_close) struct message reply = MESSAGE_INIT;
 
-	TRY(channel_send(rootfs->channel, MESSAGE_WANT_MOUNT, (int)(mount - rootfs->plan->mounts.items), -1, err));
+	TRY(channel_send(rootfs->channel, MESSAGE_WANT_MOUNT, (int)(mount - rootfs->plan->mounts.items), -1,
+			 err));
 	TRY(channel_expect(rootfs->channel, MESSAGE_MOUNT, &reply, err));
 	*tree = fd_take(&reply.fd);
 	return 0;
@@ -47,15 +50,17 @@ static int ask_runtime_for_source(const struct rootfs *rootfs, const struct moun
 static int apply_options(const struct rootfs *rootfs, const struct mount_options *options, int tree,
 			 struct error *err)
 {
-	struct mount_attributes exact = options->top;
+	struct mount_attributes exact = options->top, despite_locks = options->top;
 
-	if (options->has_flags && !rootfs->plan->extras->hardened)
+	if (options->has_flags && !rootfs->plan->extras->hardened) {
 		exact.clear |= ATTRIBUTES_RESTRICTING & ~exact.set;
+		despite_locks.clear |= MOUNT_ATTR_NOSYMFOLLOW & ~exact.set; /* which is never locked */
+	}
 
 	int result = mount_change(tree, exact, false);
 
 	if (result == -EPERM)
-		result = mount_change(tree, options->top, false);
+		result = mount_change(tree, despite_locks, false);
 	if (result == 0)
 		result = mount_change(tree, options->tree, true);
 	if (result == -EPERM)
@@ -75,8 +80,8 @@ int bind_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int 
 	if (fstat(*tree, &status) < 0)
 		return fail_errno(err, "cannot examine the source");
 	TRY(apply_options(rootfs, &mount->options, *tree, err));
-	TRY(mount_open_target(rootfs, mount->spec->destination, "bind", S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG,
-			      &target, err));
+	TRY(mount_open_target(rootfs, mount->spec->destination, "bind",
+			      S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG, &target, err));
 	return mount_attach(*tree, target, err);
 }
 

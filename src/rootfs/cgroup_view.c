@@ -24,12 +24,12 @@ static int make_unified(const struct rootfs_plan *plan, const struct mount_plan 
 	/* Only the owner of the cgroup namespace can mount it. */
 	bool own_only = plan->has_cgroup_namespace && plan->cgroup->directories.count > 0;
 
-	return bind_host_directory(own_only ? plan->cgroup->directories.items[0].path : HOST_CGROUPS, mount, tree,
-				   err);
+	return bind_host_directory(own_only ? plan->cgroup->directories.items[0].path : HOST_CGROUPS, mount,
+				   tree, err);
 }
 
-static int add_hierarchy(const struct cgroup_directory *directory, const struct mount_plan *mount, int top,
-			 struct error *err)
+static int add_hierarchy(const struct rootfs_plan *plan, const struct cgroup_directory *directory,
+			 const struct mount_plan *mount, int top, struct error *err)
 {
 	const char *name = strrchr(directory->mount, '/') + 1;
 	oci_strings aliases = strings_split(name, ",");
@@ -39,6 +39,12 @@ static int add_hierarchy(const struct cgroup_directory *directory, const struct 
 	if (place < 0)
 		return fail_errno(err, "%s", name);
 	TRY(bind_host_directory(directory->path, mount, &tree, err));
+
+	/* There it stands for a new mount, which would have no tie to the host's. */
+	int result = plan->has_cgroup_namespace ? mount_propagate(tree, MS_PRIVATE | MS_REC) : 0;
+
+	if (result < 0)
+		return fail_code(err, result, "cannot make %s private", name);
 	TRY(mount_attach(tree, place, err));
 	FOR_EACH (alias, aliases)
 		if (aliases.count > 1 && symlinkat(name, top, *alias) < 0)
@@ -46,7 +52,8 @@ static int add_hierarchy(const struct cgroup_directory *directory, const struct 
 	return 0;
 }
 
-int cgroup_view_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree, struct error *err)
+int cgroup_view_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
+		      struct error *err)
 {
 	const struct rootfs_plan *plan = rootfs->plan;
 	oci_strings parameters = STRINGS("mode=755");
@@ -65,9 +72,10 @@ int cgroup_view_mount(const struct rootfs *rootfs, const struct mount_plan *moun
 	TRY(mount_attach(*tree, target, err));
 	FOR_EACH (directory, plan->cgroup->directories)
 		if (!text_empty(directory->controllers))
-			TRY(add_hierarchy(directory, mount, *tree, err));
+			TRY(add_hierarchy(plan, directory, mount, *tree, err));
 
-	struct mount_attributes readonly = { mount_options_readonly(&mount->options) ? MOUNT_ATTR_RDONLY : 0 };
+	struct mount_attributes readonly = { mount_options_readonly(&mount->options) ? MOUNT_ATTR_RDONLY
+										     : 0 };
 	int result = mount_change(*tree, readonly, false);
 
 	return result < 0 ? fail_code(err, result, "cannot make it read-only") : 0;

@@ -1,0 +1,84 @@
+"""Details of runc's behaviour and wording that its callers can depend on."""
+import os
+
+import pytest
+
+# The source's options, the bind's, and the flags that result.
+ATIME_CASES = [
+    ("noatime", "atime", "noatime"),
+    ("noatime", "norelatime", "noatime"),
+    ("noatime", "strictatime nostrictatime", "noatime"),
+    ("noatime", "relatime", "relatime"),
+    ("noatime", "nodiratime", "nodiratime relatime"),
+    ("noatime", "nodiratime strictatime", "nodiratime"),
+    ("relatime", "noatime norelatime", "noatime"),
+    ("nodiratime", "diratime", "nodiratime relatime"),
+    ("nodiratime", "strictatime", ""),
+]
+
+
+def tmpfs(workspace, options):
+    return workspace.mount(workspace.directory(), "-t", "tmpfs", "-o", options, "tmpfs")
+
+
+@pytest.mark.root
+def test_a_bind_keeps_its_sources_atime_flags_unless_it_sets_one(runtime, bundle, workspace):
+    for index, (source, options, _) in enumerate(ATIME_CASES):
+        bundle.bind(tmpfs(workspace, source), f"/m{index}", *options.split())
+    mounts = runtime.facts(bundle).mounts
+    assert [mounts[f"/m{index}"].flags - {"rw"} for index in range(len(ATIME_CASES))] == [
+        set(flags.split()) for *_, flags in ATIME_CASES]
+
+
+@pytest.mark.root
+def test_a_user_namespace_keeps_only_the_flags_that_are_locked(runtime, bundle, workspace):
+    bundle.user_namespace().bind(tmpfs(workspace, "nodev,noatime,nosymfollow"), "/data", "ro", "atime")
+    assert runtime.facts(bundle).mounts["/data"].flags == {"ro", "nodev", "noatime"}
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("option", ["dev", "strictatime", "nodiratime"])
+def test_a_locked_flag_cannot_be_changed(runtime, bundle, workspace, option):
+    bundle.user_namespace().bind(tmpfs(workspace, "nodev,noatime"), "/data", option)
+    assert "operation not permitted" in runtime.refusal(bundle)
+
+
+def test_each_ambient_capability_that_is_dropped_is_named(runtime, bundle):
+    bundle.process["capabilities"].update(inheritable=["CAP_KILL"], ambient=["CAP_KILL", "CAP_CHOWN"])
+    result = runtime.run(bundle.command("grep", "CapAmb", "/proc/self/status"))
+    assert result.out.split() == ["CapAmb:", "0000000000000020"]
+    assert "can't raise ambient capability CAP_CHOWN: " in result.err and "CAP_KILL" not in result.err
+
+
+@pytest.mark.parametrize("policy, phrase", [
+    ({"mode": "INTERLEAVE", "nodes": "0"}, "invalid memory policy mode"),
+    ({"mode": "MPOL_BIND", "nodes": "0", "flags": ["odd"]}, "invalid memory policy flag"),
+    ({"mode": "MPOL_BIND", "nodes": "0-9876543210"}, "invalid memory policy node"),
+    ({"mode": "MPOL_DEFAULT", "nodes": "0-2,70"}, "mode requires 0 nodes but got 4"),
+    ({"mode": "MPOL_BIND"}, "mode requires at least one node"),
+])
+def test_a_wrong_memory_policy(runtime, bundle, policy, phrase):
+    bundle.linux["memoryPolicy"] = policy
+    message = runtime.refusal(bundle)
+    assert "linux.memoryPolicy" in message and phrase in message
+
+
+@pytest.mark.root
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_deadline_scheduling_on_some_cpus_names_the_conflict(runtime, bundle):
+    bundle.resources["cpu"] = {"cpus": str(min(os.sched_getaffinity(0)))}
+    bundle.process["scheduler"] = {"policy": "SCHED_DEADLINE", "runtime": 50000, "deadline": 1000000}
+    assert "linux.resources.cpu.cpus" in runtime.refusal(bundle)
+
+
+@pytest.mark.parametrize("script, phrase", [
+    ("kill -SYS $$", "signal: bad system call"),
+    ("exit 159", "exit status 159"),
+])
+def test_a_hook_that_was_killed_differs_from_one_that_exited(runtime, bundle, script, phrase):
+    assert phrase in runtime.refusal(bundle.hook("createRuntime", script))
+
+
+@pytest.mark.parametrize("words", [("help", "odd"), ("odd", "-h"), ("odd", "--help")])
+def test_help_for_an_unknown_command(runtime, words):
+    assert "No help topic for 'odd'" in runtime(*words).error()
