@@ -1,0 +1,18 @@
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* What a process needs beyond waiting, reading and writing. */
+enum job {
+	JOB_RELAY = 1 << 0,
+	JOB_CONNECT = 1 << 1,
+	JOB_RESOLVE = 1 << 2,
+};
+
+/*
+ * Gives up every privilege, and every system call that `jobs` do not need: none that takes a path, maps
+ * memory or makes a process is left. `real_root` has no excuse for keeping its uid.
+ */
+_must_check_ int gateway_confine(const char *name, unsigned jobs, bool real_root, struct error *err);

@@ -1,0 +1,350 @@
+#include "gateway/connections.h"
+
+#include <string.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "gateway/dialer.h"
+#include "gateway/events.h"
+#include "gateway/pump.h"
+#include "gateway/sockets.h"
+#include "gateway/stand_ins.h"
+#include "gateway/tls_hello.h"
+#include "sys/file.h"
+#include "sys/unix.h"
+
+#define HELLO_MS 30000
+
+struct connection {
+	enum {
+		FREE,
+		GREETING, /* outbound: waits for the TLS hello */
+		QUEUED,   /* outbound: waits for room to ask the dialer */
+		DIALING,
+		ENTERING, /* inbound: connects to the workload */
+		RELAYING,
+	} state;
+	uint32_t serial;
+	struct pump pump;
+	struct in6_addr target; /* in the private network */
+	bool named;             /* whether that stands for the event's host */
+	int64_t deadline;
+	struct gateway_event event;
+	struct connection *next_free;
+};
+
+static struct {
+	host_rules rules;
+	int dialer;
+	OCI_LIST(struct connection) slots;
+	struct connection *first_free;
+	size_t queued;
+	uint32_t serial;
+} table;
+
+void connections_open(host_rules rules, int dialer, size_t capacity)
+{
+	table.rules = rules;
+	table.dialer = dialer;
+	table.slots.items = NEW_ARRAY(struct connection, capacity);
+	table.slots.capacity = capacity;
+}
+
+static struct watch watch_of(const struct connection *connection, enum side side)
+{
+	return (struct watch){ side == INSIDE ? WATCH_INSIDE : WATCH_OUTSIDE,
+			       (uint16_t)(connection - table.slots.items), connection->serial };
+}
+
+static int attach(struct connection *connection, enum side side, int fd)
+{
+	connection->pump.sides[side] = (struct pump_side){ .fd = fd };
+	return fd < 0 ? fd : loop_add(fd, LOOP_EDGES, watch_of(connection, side));
+}
+
+/* Reports first, so that whoever sees the connection end can count on its event. */
+static void finish(struct connection *connection, enum gateway_reason reason)
+{
+	struct pump *pump = &connection->pump;
+
+	connection->event.reason = reason;
+	connection->event.sent = pump->sides[INSIDE].carried;
+	connection->event.received = pump->sides[OUTSIDE].carried;
+	event_send(&connection->event);
+	FOR_EACH_IN_ARRAY (side, pump->sides)
+		(reason != GATEWAY_OK || pump->broken ? inet_abort : fd_close)(&side->fd);
+	*connection = (struct connection){ .next_free = table.first_free };
+	table.first_free = connection;
+}
+
+static void relay(struct connection *connection)
+{
+	enum pump_state state = pump_run(&connection->pump);
+
+	connection->state = RELAYING;
+	if (state == PUMP_DONE)
+		finish(connection, GATEWAY_OK);
+	else if (state == PUMP_BUSY)
+		for (enum side side = INSIDE; side <= OUTSIDE; side++)
+			loop_change(connection->pump.sides[side].fd, LOOP_EDGES, watch_of(connection, side));
+}
+
+/* Never waits, because the dialer may be waiting for us. */
+static bool ask_dialer(struct connection *connection)
+{
+	struct dial_request request = { (uint16_t)(connection - table.slots.items),
+					(uint16_t)connection->event.port, connection->target };
+
+	if (connection->named)
+		memcpy(request.name, connection->event.host, sizeof(request.name));
+	if (send(table.dialer, &request, sizeof(request), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+		return false;
+	connection->state = DIALING;
+	return true;
+}
+
+static void dial(struct connection *connection)
+{
+	if (table.queued == 0 && ask_dialer(connection))
+		return;
+	connection->state = QUEUED;
+	if (table.queued++ == 0)
+		loop_change(table.dialer, EPOLLIN | EPOLLOUT, (struct watch){ WATCH_DIALER });
+}
+
+static void ask_for_queued(void)
+{
+	FOR_EACH (connection, table.slots) {
+		if (connection->state != QUEUED)
+			continue;
+		if (!ask_dialer(connection))
+			return;
+		table.queued--;
+	}
+	loop_change(table.dialer, EPOLLIN, (struct watch){ WATCH_DIALER });
+}
+
+static bool read_dial_reply(void)
+{
+	struct dial_reply reply;
+	_cleanup_close_ int fd = -1;
+
+	if (socket_receive(table.dialer, &reply, sizeof(reply), &fd) != sizeof(reply) ||
+	    reply.slot >= table.slots.count || table.slots.items[reply.slot].state != DIALING ||
+	    (unsigned)reply.reason >= GATEWAY_REASON_COUNT)
+		return false;
+
+	struct connection *connection = &table.slots.items[reply.slot];
+
+	memcpy(connection->event.address, reply.address, sizeof(reply.address) - 1);
+	if (reply.reason != GATEWAY_OK)
+		finish(connection, reply.reason);
+	else if (attach(connection, OUTSIDE, fd_take(&fd)) < 0)
+		finish(connection, GATEWAY_TOO_MANY);
+	else
+		connection->state = RELAYING;
+	return true;
+}
+
+bool connections_hear_dialer(uint32_t events)
+{
+	if (events & EPOLLOUT)
+		ask_for_queued();
+	return events == EPOLLOUT || read_dial_reply();
+}
+
+/* An address that is listed for port 443 must not become a way to every name that is served there. */
+static bool may_greet(const struct connection *connection, const char *server_name)
+{
+	if (connection->named)
+		return text_equal(server_name, connection->event.host);
+	return !server_name[0] || host_rules_allow_name(table.rules, server_name, TLS_PORT);
+}
+
+/* The hello stays in the socket, so what is relayed is what was checked. */
+static void check_hello(struct connection *connection, bool last_chance)
+{
+	static uint8_t stream[TLS_HELLO_LIMIT];
+	ssize_t count = recv(connection->pump.sides[INSIDE].fd, stream, sizeof(stream), MSG_PEEK);
+	char name[HOST_NAME_SIZE];
+	enum tls_hello hello = tls_hello_read(stream, count < 0 ? 0 : (size_t)count, name);
+
+	if (hello == TLS_HELLO_INCOMPLETE && !last_chance)
+		return;
+	if (hello != TLS_HELLO_COMPLETE) {
+		finish(connection, GATEWAY_NOT_TLS);
+	} else if (may_greet(connection, name)) {
+		dial(connection);
+	} else {
+		if (name[0])
+			memcpy(connection->event.host, name, strlen(name) + 1);
+		finish(connection, GATEWAY_WRONG_SERVER_NAME);
+	}
+}
+
+/* Returns whether the host is a name. */
+static bool describe_target(const struct in6_addr *address, struct gateway_event *event)
+{
+	const char *name = stand_in_name(address);
+
+	if (name)
+		memcpy(event->host, name, strlen(name) + 1);
+	else
+		address_format(address, event->host);
+	return name;
+}
+
+void report_not_listed(const struct in6_addr *address, uint16_t port)
+{
+	struct gateway_event event = { .reason = GATEWAY_NOT_LISTED, .port = port };
+
+	describe_target(address, &event);
+	event_send(&event);
+}
+
+static void leave(struct connection *connection)
+{
+	uint16_t port = (uint16_t)connection->event.port;
+
+	if (connection->named ? !host_rules_allow_name(table.rules, connection->event.host, port)
+			      : !host_rules_allow_address(table.rules, &connection->target, port)) {
+		finish(connection, GATEWAY_NOT_LISTED);
+	} else if (port == TLS_PORT) {
+		connection->state = GREETING;
+		connection->deadline = loop_deadline(HELLO_MS);
+	} else {
+		dial(connection);
+	}
+}
+
+static int connect_inside(struct connection *connection)
+{
+	struct pump_side *inside = &connection->pump.sides[INSIDE];
+
+	if (inside->fd < 0) {
+		TRY(attach(connection, INSIDE, inet_open(&connection->target, SOCK_STREAM)));
+		inet_limit_buffer(inside->fd);
+	}
+	return inet_connect(inside->fd, &connection->target, (uint16_t)connection->event.port);
+}
+
+/* Tries 127.0.0.1, then ::1. */
+static void enter(struct connection *connection)
+{
+	int result = connect_inside(connection);
+
+	if (result == -ECONNREFUSED && address_is_ipv4(&connection->target)) {
+		fd_close(&connection->pump.sides[INSIDE].fd);
+		connection->target = in6addr_loopback;
+		/* Events that are still on their way belong to the socket that failed. */
+		connection->serial = ++table.serial;
+		connection->pump.broken = connection->pump.sides[OUTSIDE].ended = false;
+		loop_change(connection->pump.sides[OUTSIDE].fd, LOOP_EDGES, watch_of(connection, OUTSIDE));
+		result = connect_inside(connection);
+	}
+	connection->state = ENTERING;
+	if (result == 0)
+		relay(connection);
+	else if (result != -EINPROGRESS)
+		finish(connection, GATEWAY_UNREACHABLE);
+}
+
+static struct connection *take_slot(void)
+{
+	struct connection *connection = table.first_free;
+
+	if (!connection)
+		return table.slots.count < table.slots.capacity ? &table.slots.items[table.slots.count++]
+								: NULL;
+	table.first_free = connection->next_free;
+	return connection;
+}
+
+bool connection_accept(const struct door *door)
+{
+	struct connection accepted = { .pump.sides = { { -1 }, { -1 } }, .event.port = door->port };
+	bool inbound = door->kind == DOOR_INBOUND;
+	union endpoint end = { 0 };
+	int fd = accept4(door->fd, &end.any, &(socklen_t){ sizeof(end) }, SOCK_NONBLOCK);
+
+	if (fd < 0)
+		return errno == ECONNABORTED;
+	if (!inbound && getsockname(fd, &end.any, &(socklen_t){ sizeof(end) }) < 0)
+		end = (union endpoint){ 0 };
+	accepted.target = endpoint_address(&end);
+	if (inbound) {
+		accepted.event.direction = GATEWAY_INBOUND;
+		address_format(&accepted.target, accepted.event.host);
+		address_format(&accepted.target, accepted.event.address);
+		accepted.target = address_from_ipv4(&(uint32_t){ htonl(INADDR_LOOPBACK) });
+	} else {
+		accepted.named = describe_target(&accepted.target, &accepted.event);
+	}
+
+	struct connection *connection = take_slot();
+
+	if (!connection) {
+		accepted.event.reason = GATEWAY_TOO_MANY;
+		event_send(&accepted.event);
+		inet_abort(&fd);
+		return true;
+	}
+	*connection = accepted;
+	connection->serial = ++table.serial;
+	if (attach(connection, inbound ? OUTSIDE : INSIDE, fd) < 0)
+		finish(connection, GATEWAY_TOO_MANY);
+	else if (inbound)
+		enter(connection);
+	else
+		leave(connection);
+	return true;
+}
+
+void connection_ready(struct watch watch, uint32_t events)
+{
+	struct connection *connection = &table.slots.items[watch.index];
+
+	if (connection->state == FREE || connection->serial != watch.serial)
+		return;
+	pump_notice(&connection->pump, watch.kind == WATCH_INSIDE ? INSIDE : OUTSIDE, events);
+	if (connection->state == GREETING)
+		check_hello(connection, events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
+	else if (connection->state == ENTERING && watch.kind == WATCH_INSIDE)
+		enter(connection);
+	else if (connection->state == RELAYING)
+		relay(connection);
+}
+
+void connections_expire(void)
+{
+	FOR_EACH (connection, table.slots)
+		if (connection->state == GREETING && loop_passed(connection->deadline))
+			check_hello(connection, true);
+}
+
+bool connections_sending(void)
+{
+	FOR_EACH (connection, table.slots) {
+		const struct pump_side *inside = &connection->pump.sides[INSIDE];
+		char byte;
+
+		if (connection->state == FREE || connection->state == ENTERING || inside->ended)
+			continue;
+		/* A client that left without a word has nothing to wait for. */
+		if (connection->state == RELAYING || recv(inside->fd, &byte, 1, MSG_PEEK) > 0)
+			return true;
+	}
+	return false;
+}
+
+void connections_close(void)
+{
+	FOR_EACH (connection, table.slots) {
+		connection->pump.broken |= !connection->pump.sides[INSIDE].ended;
+		if (connection->state == RELAYING)
+			finish(connection, GATEWAY_OK);
+		else if (connection->state != FREE)
+			finish(connection,
+			       connection->state == GREETING ? GATEWAY_NOT_TLS : GATEWAY_UNREACHABLE);
+	}
+}

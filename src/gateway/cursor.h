@@ -1,0 +1,46 @@
+/* Reads hostile bytes. Running past the end yields zeros and sets `failed`, which stays set. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct cursor {
+	const uint8_t *at;
+	size_t left;
+	bool failed;
+};
+
+/* The next `length` bytes, as a cursor of their own. */
+static inline struct cursor cursor_take(struct cursor *cursor, size_t length)
+{
+	struct cursor part = { cursor->at, length, false };
+
+	if (cursor->failed || length > cursor->left)
+		return *cursor = (struct cursor){ cursor->at, 0, true };
+	cursor->at += length;
+	cursor->left -= length;
+	return part;
+}
+
+/* Big-endian, of up to four bytes. */
+static inline uint32_t cursor_number(struct cursor *cursor, size_t size)
+{
+	struct cursor part = cursor_take(cursor, size);
+	uint32_t value = 0;
+
+	for (size_t i = 0; i < part.left; i++)
+		value = value << 8 | part.at[i];
+	return value;
+}
+
+/* Bytes that follow their length, which takes `size` bytes. */
+static inline struct cursor cursor_counted(struct cursor *cursor, size_t size)
+{
+	return cursor_take(cursor, cursor_number(cursor, size));
+}
+
+static inline bool cursor_finished(const struct cursor *cursor)
+{
+	return !cursor->failed && cursor->left == 0;
+}

@@ -1,0 +1,19 @@
+/* hosts(5) and resolv.conf(5), read from open descriptors without allocating. -1 is an empty file. */
+#pragma once
+
+#include "gateway/dns.h"
+
+struct name_servers {
+	struct in6_addr addresses[3];
+	size_t count;
+	char domains[32][HOST_NAME_SIZE];
+	size_t domain_count;
+	uint64_t dots, timeout, attempts;
+};
+
+void resolv_conf_read(int fd, struct name_servers *servers);
+/* The names to ask for in turn. False past the last; "" for one that would be too long. */
+bool resolv_conf_candidate(const struct name_servers *servers, const char *name, size_t turn,
+			   char candidate[HOST_NAME_SIZE]);
+
+void hosts_file_find(int fd, const char *name, struct dns_answer *answer);

@@ -1,0 +1,25 @@
+/* Internet sockets of either family, none of which blocks. Functions return a negative errno on failure. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "config/host_rules.h"
+
+union endpoint {
+	struct sockaddr any;
+	struct sockaddr_in ipv4;
+	struct sockaddr_in6 ipv6;
+};
+
+struct in6_addr endpoint_address(const union endpoint *endpoint);
+
+/* For talking to `address`. */
+_must_check_ int inet_open(const struct in6_addr *address, int type);
+/* Call it again to learn how it went: -EINPROGRESS until it has succeeded or failed. */
+_must_check_ int inet_connect(int fd, const struct in6_addr *address, uint16_t port);
+/* A stream socket also listens. A NULL `address` is every address of both families. */
+_must_check_ int inet_serve(const char *address, uint16_t port, int type);
+/* For a socket that faces the workload, which must not be able to fill the kernel's memory through it. */
+void inet_limit_buffer(int fd);
+/* Closes with a reset, so that the peer cannot take a failure for the end of the data. */
+void inet_abort(int *fd);
