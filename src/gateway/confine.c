@@ -27,16 +27,26 @@ static const struct {
 	unsigned jobs;
 	enum condition condition;
 } calls[] = {
-	{ SYS_exit_group, EVERY_JOB },    { SYS_restart_syscall, EVERY_JOB },
+	{ SYS_exit_group, EVERY_JOB },
+	{ SYS_restart_syscall, EVERY_JOB },
 	{ SYS_sigaltstack, EVERY_JOB }, /* sanitizers call it on the way out */
-	{ SYS_wait4, JOB_RELAY },         { SYS_getrandom, JOB_RESOLVE },
-	{ SYS_pread64, JOB_RESOLVE },     { SYS_socket, JOB_CONNECT, INTERNET_ONLY },
-	{ SYS_connect, JOB_CONNECT },     { SYS_accept4, JOB_RELAY },
-	{ SYS_getsockname, JOB_RELAY },   { SYS_shutdown, JOB_RELAY },
-	{ SYS_recvmsg, JOB_RELAY },       { SYS_sendmsg, EVERY_JOB, PLAIN_SENDMSG },
-	{ SYS_setsockopt, EVERY_JOB },    { SYS_close, EVERY_JOB },
-	{ SYS_clock_gettime, EVERY_JOB }, { SYS_epoll_ctl, EVERY_JOB },
-	{ SYS_epoll_pwait, EVERY_JOB },   { SYS_sendto, EVERY_JOB, PLAIN_SENDTO },
+	{ SYS_wait4, JOB_RELAY },
+	{ SYS_getrandom, JOB_RESOLVE },
+	{ SYS_pread64, JOB_RESOLVE },
+	{ SYS_socket, JOB_CONNECT, INTERNET_ONLY },
+	{ SYS_connect, JOB_CONNECT },
+	{ SYS_accept4, JOB_RELAY },
+	{ SYS_getsockname, JOB_RELAY },
+	{ SYS_shutdown, JOB_RELAY },
+	{ SYS_recvmsg, JOB_RELAY },
+	{ SYS_sendmsg, EVERY_JOB, PLAIN_SENDMSG },
+	{ SYS_write, EVERY_JOB },
+	{ SYS_setsockopt, EVERY_JOB },
+	{ SYS_close, EVERY_JOB },
+	{ SYS_clock_gettime, EVERY_JOB },
+	{ SYS_epoll_ctl, EVERY_JOB },
+	{ SYS_epoll_pwait, EVERY_JOB },
+	{ SYS_sendto, EVERY_JOB, PLAIN_SENDTO },
 	{ SYS_recvfrom, EVERY_JOB },
 };
 

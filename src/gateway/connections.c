@@ -58,7 +58,8 @@ static struct watch watch_of(const struct connection *connection, enum side side
 
 static int attach(struct connection *connection, enum side side, int fd)
 {
-	connection->pump.sides[side] = (struct pump_side){ .fd = fd };
+	connection->pump.sides[side] =
+		(struct pump_side){ .fd = fd, .ended = connection->pump.sides[side].ended };
 	return fd < 0 ? fd : loop_add(fd, LOOP_EDGES, watch_of(connection, side));
 }
 

@@ -12,7 +12,7 @@
 
 #define GATEWAY_RESOLVER "198.19.0.1"
 /* The workload's /etc/resolv.conf when `allow-hosts` is not empty. */
-#define GATEWAY_RESOLV_CONF "nameserver " GATEWAY_RESOLVER "\nsearch .\noptions ndots:0\n"
+#define GATEWAY_RESOLV_CONF "nameserver " GATEWAY_RESOLVER "\n"
 
 /* The descriptors stay the caller's. */
 struct gateway_request {

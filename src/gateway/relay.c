@@ -10,7 +10,7 @@
 #include "gateway/stand_ins.h"
 #include "sys/file.h"
 
-#define DRAIN_MS 2000
+#define DRAIN_MS 1500
 #define CLIENTS_PER_TURN 16
 /* Beside the doors and the connections. */
 #define OTHER_DESCRIPTORS 16

@@ -2,6 +2,7 @@
 #include "gateway/gateway.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -98,6 +99,7 @@ static int leave_caller(const struct setup *setup, struct error *err)
 	    fds_close_except(0, kept, ARRAY_SIZE(kept)) < 0)
 		return fail_errno(err, "the gateway cannot detach itself");
 	signals_reset();
+	signal(SIGPIPE, SIG_IGN);
 	raise_file_limit();
 	return 0;
 }
