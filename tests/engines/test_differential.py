@@ -16,16 +16,19 @@ pytestmark = [pytest.mark.root, pytest.mark.skipif(not RUNC, reason="needs $RUNC
 # (config, observation, reason), the first two as globs. docs/compatibility.md tells users of each.
 ACCEPTED = [
     ("minimal", "* status Cap*", "with no `capabilities` every set is empty; runc keeps all of the caller's"),
-    ("*", "mount /sys/fs/cgroup flags", "on cgroup v1, `ro` also covers the tmpfs that holds the hierarchies"),
+    ("*", "mount /sys/fs/cgroup flags", "on cgroup v1, `ro` also covers the tmpfs around the hierarchies"),
     ("*", "mount /sys/fs/cgroup/systemd source", "the name that the host gave the hierarchy"),
     ("user_namespace", "file /dev/mqueue", "its group is the container's root; under runc it is unmapped"),
     ("mount_options", "mount /bind,rw/sub flags", "a read-only path is read-only with its submounts"),
-    ("mount_options", "mount /tmpfs,*r[nrs]* flags", "recursive options hold on any mount; in runc, on binds"),
+    ("mount_options", "mount /tmpfs,*r[nrs]* flags", "recursive options hold on any mount, not just binds"),
     ("root_private", "mount /data propagation", "a mode without `r` leaves the other mounts as slaves"),
     ("root_*slave", "mount / propagation", "the root is a slave, as asked; runc 1.4 leaves it private"),
 ]
 
-STATUS = ("Umask Uid Gid Groups Threads SigPnd ShdPnd SigBlk SigIgn SigCgt CapInh CapPrm CapEff CapBnd "
+# 32 and 33. make starts the tests with one ignored, which runc passes on and nothing in Python can undo.
+LIBC_SIGNALS = 3 << 31
+
+STATUS = ("Umask Uid Gid Groups Threads SigPnd ShdPnd SigBlk SigCgt CapInh CapPrm CapEff CapBnd "
           "CapAmb NoNewPrivs Seccomp Seccomp_filters Speculation_Store_Bypass Cpus_allowed "
           "Mems_allowed").split()
 PLAIN_FACTS = ("fds uid gid personality cwd hostname domainname machine oom_score_adj rlimits interfaces "
@@ -38,6 +41,7 @@ CGROUP_FILES = ("pids.max memory.limit_in_bytes memory.soft_limit_in_bytes memor
 
 def observe_process(facts, who):
     seen = {f"status {key}": facts.status.get(key) for key in STATUS}
+    seen["status SigIgn"] = int(facts.status["SigIgn"], 16) & ~LIBC_SIGNALS
     seen |= {key: facts.raw[key] for key in PLAIN_FACTS}
     seen |= {f"own {name} namespace": inode != host.namespace("self", name)
              for name, inode in facts.namespaces.items()}

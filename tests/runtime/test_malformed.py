@@ -4,9 +4,12 @@ import os
 
 import pytest
 
+from support import host
+
 pytestmark = pytest.mark.agentbox
 ABSENT = object()
 MAP = [{"containerID": 0, "hostID": 100000, "size": 10}]
+NAMESPACES = [{"type": "mount"}] + ([] if host.ROOT else [{"type": "user"}])
 NOFILE = {"type": "RLIMIT_NOFILE", "soft": 100, "hard": 100}
 
 
@@ -53,8 +56,8 @@ WRONG_VALUES = [
     ("hostname", "x" * 65, "host"),
     ("hooks", {"prestart": [{"path": "relative"}]}, "relative"),
     ("hooks", {"poststop": [{"path": "/bin/true", "timeout": 0}]}, "timeout"),
-    ("linux.namespaces", [{"type": "mount"}, {"type": "space"}], "space"),
-    ("linux.namespaces", [{"type": "mount"}, {"type": "uts"}, {"type": "uts"}], "uts"),
+    ("linux.namespaces", [*NAMESPACES, {"type": "space"}], "space"),
+    ("linux.namespaces", [*NAMESPACES, {"type": "uts"}, {"type": "uts"}], "uts"),
     ("linux.rootfsPropagation", "sideways", "sideways"),
     ("linux.personality", {"domain": "VMS"}, "VMS"),
     ("linux.memoryPolicy", {"mode": "MPOL_BIND", "nodes": "0-x"}, "nodes"),
