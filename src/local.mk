@@ -61,6 +61,12 @@ libagentbox_a_SOURCES += \
 	src/state/live.c \
 	src/state/state.h \
 	src/state/store.c \
+	src/supervisor/audit.c src/supervisor/audit.h \
+	src/supervisor/observe.c \
+	src/supervisor/outcome.c src/supervisor/outcome.h \
+	src/supervisor/report.c src/supervisor/report.h \
+	src/supervisor/supervisor.c src/supervisor/supervisor.h \
+	src/supervisor/watch.c src/supervisor/watch.h \
 	src/launch/create.c \
 	src/launch/exec.c \
 	src/launch/foreground.c src/launch/foreground.h \
@@ -69,11 +75,19 @@ libagentbox_a_SOURCES += \
 	src/launch/mount_service.c \
 	src/launch/notify.c src/launch/notify.h \
 	src/launch/outside.c src/launch/outside.h \
+	src/launch/reaper.c src/launch/reaper.h \
 	src/launch/relay.c src/launch/relay.h \
 	src/launch/resolve.h \
 	src/launch/start.c \
 	src/launch/status.c src/launch/status.h \
-	src/launch/teardown.c
+	src/launch/supervise.c src/launch/supervise.h \
+	src/launch/survey_owners.c \
+	src/launch/teardown.c \
+	src/sandbox/attend.c src/sandbox/attend.h \
+	src/sandbox/capture.c src/sandbox/capture.h \
+	src/sandbox/layout.c src/sandbox/layout.h \
+	src/sandbox/sandbox.c src/sandbox/sandbox.h \
+	src/sandbox/system.c
 
 agentbox_SOURCES += \
 	src/cli/attachment.c src/cli/attachment.h \
@@ -88,6 +102,7 @@ agentbox_SOURCES += \
 	src/cli/cmd_pause.c \
 	src/cli/cmd_profile.c \
 	src/cli/cmd_ps.c \
+	src/cli/cmd_sandbox.c \
 	src/cli/cmd_spec.c \
 	src/cli/cmd_start.c \
 	src/cli/cmd_state.c \

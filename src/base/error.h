@@ -5,6 +5,9 @@
 
 #include "base/macro.h"
 
+/* The code of a refusal, as opposed to a failure. No call of ours returns it. */
+#define EREFUSED EKEYREJECTED
+
 struct error {
 	int code;
 	char message[1024]; /* one line */

@@ -71,13 +71,15 @@ static int run(const struct globals *globals, const struct arguments *arguments,
 		TRY(foreground_begin(!option_given(arguments, "no-subreaper"), &signals, err));
 	TRY(container_create(&request, &container, &init, err));
 	if (request.attachment.detach)
-		return init.notify >= 0 ? notify_await(&container, init.notify, request.notify_socket, err) : 0;
+		return init.notify >= 0 ? notify_await(&container, init.notify, request.notify_socket, err)
+					: 0;
 
 	int status = foreground_wait(signals, &init, request.notify_socket, err);
 
+	container_report_exit(&container, status);
 	if (!option_given(arguments, "keep"))
-		TRY(container_finish(&container, err));
-	return status;
+		TRY(container_finish(&container, &init, err));
+	return status < 0 ? status : task_exit_status(status);
 }
 
 const struct command command_create = {

@@ -113,13 +113,19 @@ static int exec(const struct globals *globals, const struct arguments *arguments
 	};
 
 	TRY(attachment_read(arguments, false, &request.attachment, err));
-	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_READ, &container, err));
+	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_READ, &container,
+			   err));
 	TRY(container_load_config(&container, &config, err));
 	TRY(read_process(arguments, &config, &request.process, err));
 	if (!request.attachment.detach)
 		TRY(foreground_begin(false, &signals, err));
 	TRY(container_exec(&container, &config, &request, &child, err));
-	return request.attachment.detach ? 0 : foreground_wait(signals, &child, NULL, err);
+	if (request.attachment.detach)
+		return 0;
+
+	int status = foreground_wait(signals, &child, NULL, err);
+
+	return status < 0 ? status : task_exit_status(status);
 }
 
 static const struct option options[] = {

@@ -3,6 +3,7 @@
 /* One row for each `const struct command command_NAME`. */
 /* clang-format off */
 #define COMMANDS(row) \
+	row(sandbox) \
 	row(run) \
 	row(create) \
 	row(start) \

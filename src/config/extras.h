@@ -25,12 +25,44 @@ struct scratch {
 	const char *home;        /* keeps showing the image's files; NULL for none */
 };
 
+enum root_kind {
+	ROOT_AS_GIVEN,
+	ROOT_OVERLAY, /* changes go to the scratch space */
+	ROOT_EMPTY,   /* the config's root is only a place to mount it on */
+};
+
+/* A link if `link` is set, otherwise a file that holds `text`. */
+struct root_file {
+	const char *path, *link, *text;
+};
+
+struct root_recipe {
+	enum root_kind kind;
+	OCI_LIST(struct root_file) files; /* only for ROOT_EMPTY */
+};
+
+/* What takes a process beside the container. Times are 0 for no limit. */
+struct supervision {
+	uint64_t timeout_ms, cpu_time_ms;
+	const char *audit;
+	bool reports; /* someone wants to know of denials and usage */
+	oci_strings allow_hosts;
+	oci_ids inbound;
+};
+
+struct judged_source {
+	struct file_id id;            /* zero unless the mount is a bind */
+	struct oci_int owner_mapping; /* a descriptor: the user namespace to id-map it with */
+};
+
 struct extras {
 	bool hardened;
 	/* The workload gets a loopback-only namespace, whichever one the config names. */
 	bool private_network;
+	bool gateway_resolves; /* names are looked up through the gateway */
+	struct root_recipe root;
 	struct scratch scratch;
+	struct supervision supervision;
 	struct syscall_policy syscalls;
-	/* One for each of the config's mounts: the source that the profile judged, or zero. */
-	OCI_LIST(struct file_id) judged_sources;
+	OCI_LIST(struct judged_source) judged_sources; /* one for each of the config's mounts */
 };

@@ -20,6 +20,16 @@ bool plan_pauses_for_hooks(const struct oci_config *config)
 	       config->hooks.create_container.count > 0 || config->linux_.net_devices.count > 0;
 }
 
+const struct mount_plan *plan_find_bind(const struct rootfs_plan *plan, const char *destination)
+{
+	const struct mount_plan *found = NULL;
+
+	FOR_EACH (mount, plan->mounts)
+		if (mount->options.bind && text_equal(mount->destination, destination))
+			found = mount;
+	return found;
+}
+
 int64_t id_on_host(oci_id_mappings mappings, uint32_t id)
 {
 	FOR_EACH (mapping, mappings)
@@ -74,9 +84,10 @@ static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 		struct mount_plan mount = { .spec = spec, .destination = path_clean(spec->destination) };
 
 		mount_options_parse(spec, &mount.options);
-		mount.source = mount.options.bind ? path_absolute(inputs->bundle, spec->source ?: "") : spec->source;
+		mount.source =
+			mount.options.bind ? path_absolute(inputs->bundle, spec->source ?: "") : spec->source;
 		if (i < inputs->extras->judged_sources.count)
-			mount.judged_source = inputs->extras->judged_sources.items[i];
+			mount.judged = inputs->extras->judged_sources.items[i];
 		LIST_APPEND(plan->rootfs.mounts, mount);
 	}
 }

@@ -8,8 +8,8 @@
 #include "config/process_plan.h"
 
 struct namespace_plan {
-	int fresh;                   /* CLONE_NEW* flags */
-	int joined[NAMESPACE_COUNT]; /* descriptors, or -1 */
+	int fresh;                    /* CLONE_NEW* flags */
+	int joined[NAMESPACE_COUNT];  /* descriptors, or -1 */
 	const struct oci_linux *spec; /* for id maps and time offsets */
 };
 
@@ -18,7 +18,7 @@ struct mount_plan {
 	const char *destination; /* clean, for comparing and for messages */
 	const char *source;      /* absolute, for a bind */
 	struct mount_options options;
-	struct file_id judged_source;
+	struct judged_source judged;
 };
 
 struct rootfs_plan {
@@ -59,6 +59,9 @@ _must_check_ int plan_make(const struct plan_inputs *inputs, struct plan *plan, 
 
 /* Whether the runtime has work to do between the mounts and the change of root. */
 bool plan_pauses_for_hooks(const struct oci_config *config);
+
+/* The last bind mount at a clean path, or NULL. */
+const struct mount_plan *plan_find_bind(const struct rootfs_plan *plan, const char *destination);
 
 bool namespace_is_fresh(const struct namespace_plan *plan, enum namespace_index index);
 bool namespace_is_entered(const struct namespace_plan *plan, enum namespace_index index);

@@ -1,6 +1,7 @@
 #include "launch/outside.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -10,12 +11,17 @@
 #include "hooks/hooks.h"
 #include "launch/notify.h"
 #include "launch/status.h"
+#include "launch/supervise.h"
 #include "network/network.h"
 #include "rdt/rdt.h"
 #include "rootfs/rootfs.h"
 #include "sys/host.h"
 #include "sys/procfs.h"
 #include "sys/unix.h"
+
+/* systemd counts a scope's time from `create`, and takes no new limit later. */
+#define SCOPE_GRACE_MS 5000
+#define SCOPE_GRACE_UNTIL_START_MS 30000
 
 struct creation {
 	const struct create_request *request;
@@ -60,10 +66,15 @@ static int decide(struct creation *creation, struct error *err)
 			    "a rootless container needs a user namespace: see `agentbox spec --rootless`");
 	log_debug("creating %s under the profile %s", request->what.id, request->what.profile->name);
 	TRY(resolve(&request->what, resolved, err));
+	TRY(audit_create(resolved, request->what.id, err));
 	TRY(changes_check(&resolved->profile, resolved->rewritten.changes, err));
 	FOR_EACH (change, resolved->rewritten.changes)
 		log_debug("profile %s: %s", resolved->profile.name, change->text);
 
+	if (request->sandboxing) {
+		resolved->rewritten.extras.root = request->sandboxing->root;
+		resolved->rewritten.extras.supervision.reports = true;
+	}
 	creation->config = resolved->rewritten.config;
 	LIST_UNSHARE(creation->config.process.env);
 	FOR_EACH (entry, request->attachment.env)
@@ -90,8 +101,8 @@ static int decide(struct creation *creation, struct error *err)
 		TRY(container_open_private_network(&resolved->network_peer, &inputs.shared_network, err));
 	TRY(plan_make(&inputs, &creation->plan, err));
 
-	return filters_compile(&creation->config.linux_.seccomp, &inputs.extras->syscalls,
-			       &creation->entry.filters, err);
+	return (inputs.extras->supervision.reports ? filters_compile_watched : filters_compile)(
+		&creation->config.linux_.seccomp, &inputs.extras->syscalls, &creation->entry.filters, err);
 }
 
 /* Before anything is made, so that `delete` can undo a `create` that was killed. */
@@ -99,6 +110,7 @@ static int record_draft(struct creation *creation, struct error *err)
 {
 	const struct create_request *request = creation->request;
 	const struct resolved *resolved = &creation->resolved;
+	const struct supervision *supervision = &resolved->rewritten.extras.supervision;
 	struct state *state = &creation->container->state;
 	struct timespec now = { 0 };
 
@@ -112,6 +124,8 @@ static int record_draft(struct creation *creation, struct error *err)
 		.owner = geteuid(),
 		.annotations = creation->config.annotations,
 		.cgroup = resolved->cgroup,
+		.audit = supervision->audit,
+		.reports = supervision->reports,
 		.profile = profile_to_json(&resolved->profile),
 		.changes = changes_to_json(resolved->rewritten.changes),
 		.owns_pid_namespace = namespace_is_fresh(&creation->plan.namespaces, NAMESPACE_PID),
@@ -120,6 +134,10 @@ static int record_draft(struct creation *creation, struct error *err)
 		.mount_under_rootfs =
 			creation->plan.rootfs.shares_mounts ? rootfs_mount_id(resolved->rootfs) : 0,
 	};
+	if (supervision->timeout_ms)
+		state->cgroup.lifetime_usec =
+			1000 * (MIN(supervision->timeout_ms, UINT64_MAX / 4000) +
+				(request->starts_at_once ? SCOPE_GRACE_MS : SCOPE_GRACE_UNTIL_START_MS));
 	TRY(rdt_locate(&creation->config.linux_.intel_rdt, state->id, &state->rdt_group, &state->rdt_monitor,
 		       err));
 	return container_save(creation->container, err);
@@ -157,6 +175,7 @@ static int spawn_init(struct creation *creation, struct error *err)
 		.plan = &creation->plan,
 		.start_socket = start_socket,
 		.root = -1,
+		.statuses = creation->request->sandboxing ? creation->request->sandboxing->statuses : -1,
 	};
 	TRY(rdt_apply(&creation->config.linux_.intel_rdt, container->state.id, err));
 	TRY(cgroup_prepare(&container->state.cgroup, &cgroup_fd, err));
@@ -229,6 +248,8 @@ static int build(struct creation *creation, struct error *err)
 	TRY(child_await_ready(&creation->entry, attachment, init, &message, err));
 
 	TRY(record_namespaces(creation, &message, err));
+	TRY(supervision_begin(creation->request, &creation->plan,
+			      creation->resolved.joined[NAMESPACE_NETWORK], container, init, err));
 	container->state.ready = true;
 	TRY(container_save(container, err));
 	return child_announce(attachment, &init->task, "standard", err);
@@ -255,7 +276,8 @@ static void undo(const struct creation *creation, bool announced)
 		task_end(&creation->init->task);
 	if (announced && pid_file)
 		unlink(pid_file);
-	if (container_finish(container, &err) < 0)
+	container_report_exit(container, -1);
+	if (container_finish(container, creation->init, &err) < 0)
 		log_warning("%s; `delete --force` will try again", err.message);
 }
 

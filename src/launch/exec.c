@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "config/validate.h"
 #include "launch/status.h"
+#include "launch/supervise.h"
 #include "namespaces/namespaces.h"
+#include "supervisor/supervisor.h"
 #include "sys/host.h"
 #include "sys/procfs.h"
 
@@ -18,7 +20,8 @@ static int check_running(const struct container *container, bool ignore_paused, 
 	if (status == STATUS_CREATING)
 		return fail(err, EBUSY, "cannot exec in a container that is being created");
 	if (status == STATUS_PAUSED && !ignore_paused)
-		return fail(err, EBUSY, "cannot exec in a paused container (use --ignore-paused to override)");
+		return fail(err, EBUSY,
+			    "cannot exec in a paused container (use --ignore-paused to override)");
 	return 0;
 }
 
@@ -28,8 +31,8 @@ static void namespaces_close(struct namespace_plan *plan)
 		fd_close(fd);
 }
 
-static int open_namespaces(const struct state *state, const struct oci_config *config, struct namespace_plan *plan,
-			   int *root, struct error *err)
+static int open_namespaces(const struct state *state, const struct oci_config *config,
+			   struct namespace_plan *plan, int *root, struct error *err)
 {
 	_cleanup_close_ int pidfd = -1;
 	int result = 0;
@@ -39,8 +42,8 @@ static int open_namespaces(const struct state *state, const struct oci_config *c
 		TRY(container_open_private_network(state, &plan->joined[NAMESPACE_NETWORK], err));
 	for (enum namespace_index index = 0; index < NAMESPACE_COUNT && result >= 0; index++)
 		if (config_namespace(config, index) && plan->joined[index] < 0)
-			result = plan->joined[index] =
-				procfs_follow(text_format("%u/ns", state->pid), namespace_types[index].file, O_RDONLY);
+			result = plan->joined[index] = procfs_follow(text_format("%u/ns", state->pid),
+								     namespace_types[index].file, O_RDONLY);
 	if (result >= 0 && !config_namespace(config, NAMESPACE_MOUNT))
 		result = *root = procfs_follow(text_format("%u", state->pid), "root", O_PATH);
 	/* If init is still alive, the pid was its own throughout. */
@@ -72,7 +75,8 @@ static int run_child(struct entry *entry, const struct exec_request *request, st
 int container_exec(const struct container *container, const struct oci_config *config,
 		   const struct exec_request *request, struct child *child, struct error *err)
 {
-	_cleanup_(namespaces_close) struct namespace_plan namespaces = { .joined[0 ... NAMESPACE_COUNT - 1] = -1 };
+	_cleanup_(namespaces_close) struct namespace_plan namespaces = { .joined[0 ... NAMESPACE_COUNT - 1] =
+										 -1 };
 	struct oci_process process = request->process;
 	_cleanup_close_ int root = -1;
 	struct process_plan plan;
@@ -96,11 +100,17 @@ int container_exec(const struct container *container, const struct oci_config *c
 		.hardened = profile.hardened,
 		.start_socket = -1,
 		.root = root,
+		.statuses = -1,
 	};
 
 	if (profile.hardened)
 		entry.process.usable_home = env_get(config->process.env, "HOME") ?: "/tmp";
-	TRY(filters_compile(&config->linux_.seccomp, &policy, &entry.filters, err));
+	/* Without the supervisor the same calls are denied, unreported. */
+	bool watched = container->state.reports && supervisor_answers(container);
+
+	TRY((watched ? filters_compile_watched : filters_compile)(&config->linux_.seccomp, &policy,
+								  &entry.filters, err));
+	TRY(audit_process(&container->state, "exec", &process, err));
 
 	int result = run_child(&entry, request, child, err);
 

@@ -36,7 +36,7 @@ static int reap(struct task *task)
 
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
 		if (pid == task->pid)
-			result = task_exit_status(status);
+			result = status;
 	if (result != STILL_RUNNING)
 		task->pid = 0;
 	return result;
@@ -77,7 +77,7 @@ int foreground_wait(int signals, struct child *child, const char *notify_socket,
 		};
 
 		relay_watch(&relay, &watched[3]);
-		if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), -1)) < 0)
+		if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), relay_patience_ms(&relay))) < 0)
 			return fail_errno(err, "cannot wait for the container");
 		relay_move(&relay, &watched[3]);
 		if (watched[1].revents)

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "cgroup/cgroup.h"
 #include "hooks/hooks.h"
+#include "launch/reaper.h"
 #include "launch/status.h"
 #include "namespaces/namespaces.h"
 #include "network/network.h"
@@ -54,8 +55,7 @@ static int enter_namespaces(const struct entry *entry, int channel, struct error
 	/* Unless told otherwise, shed the affinity of an engine that is pinned to a few CPUs. */
 	if (entry->plan || process->final_cpus || !process->initial_cpus)
 		TRY(process_set_cpus(0, entry->plan ? NULL : process->final_cpus, err));
-	if (entry->plan)
-		TRY(rootfs_approach(&entry->plan->rootfs, err));
+
 	TRY(namespaces_enter(entry->namespaces, channel, err));
 	if (entry->root >= 0 && (fchdir(entry->root) < 0 || chroot(".") < 0))
 		return fail_errno(err, "cannot change to the container's root");
@@ -74,7 +74,11 @@ static int attach_terminal(const struct entry *entry, int channel, struct error 
 
 	if (!entry->process.plan->spec->terminal)
 		return 0;
-	TRY(process_open_terminal(entry->process.plan->spec, &master, err));
+
+	/* A sandbox honours `2>file`. */
+	int last_stream = entry->statuses >= 0 && !isatty(STDERR_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
+
+	TRY(process_open_terminal(entry->process.plan->spec, last_stream, &master, err));
 	return channel_send(channel, MESSAGE_TERMINAL, 0, master, err);
 }
 
@@ -110,14 +114,14 @@ static int build_container(const struct entry *entry, struct held *held, struct 
 
 static int become_user(struct entry *entry, const struct held *held, struct error *err)
 {
-	const int keep[] = { held->channel, held->private_network, entry->start_socket };
+	const int keep[] = { held->channel, held->private_network, entry->start_socket, entry->statuses };
 	bool filter_needs_admin = entry->filters.engine.code && !entry->process.plan->spec->no_new_privileges;
 	/*
 	 * An ordinary user cannot look at a non-dumpable process, and `exec` must. A capability that the
 	 * workload lacks still keeps it from tracing this one.
 	 */
-	bool inspectable =
-		entry->unprivileged_caller && entry->plan && namespace_is_fresh(entry->namespaces, NAMESPACE_PID);
+	bool inspectable = entry->unprivileged_caller && entry->plan &&
+			   namespace_is_fresh(entry->namespaces, NAMESPACE_PID);
 
 	entry->process.keeps_admin = held->private_network >= 0 || filter_needs_admin || inspectable;
 	TRY(process_prepare(&entry->process, keep, ARRAY_SIZE(keep), err));
@@ -148,15 +152,20 @@ static int await_start(const struct entry *entry, struct held *held, struct erro
 	return channel_expect(held->channel, MESSAGE_PROCEED, NULL, err);
 }
 
-static int load_filters(const struct filters *filters, int channel, struct error *err)
+static int load_filters(const struct entry *entry, int channel, struct error *err)
 {
+	const struct filters *filters = &entry->filters;
 	int listener = -1;
 
 	TRY(filter_load(&filters->engine, &listener, err));
-	/* The filter may trap sendmsg, so the runtime fetches the descriptor itself. */
+	/* The filter may trap sendmsg, so a runtime with the privilege fetches the descriptor itself. */
 	if (listener >= 0)
-		TRY(channel_ask(channel, MESSAGE_ENGINE_LISTENER, listener, -1, err));
+		TRY(channel_ask(channel, MESSAGE_ENGINE_LISTENER, listener,
+				entry->unprivileged_caller ? listener : -1, err));
 	TRY(filter_load(&filters->profile, &listener, err));
+	/* It closes on exec, so the workload never holds it. */
+	if (listener >= 0 && filters->profile.code)
+		TRY(channel_ask(channel, MESSAGE_PROFILE_LISTENER, 0, listener, err));
 	if (filters->profile.code && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == 0)
 		return fail(err, EPERM, "the seccomp filter is not in force");
 	return 0;
@@ -173,14 +182,14 @@ static int confine(const struct entry *entry, struct held *held, struct error *e
 	fd_close(&held->private_network);
 	TRY(process_restrict(process, err));
 	if (!process->plan->spec->no_new_privileges) {
-		TRY(load_filters(&entry->filters, held->channel, err));
+		TRY(load_filters(entry, held->channel, err));
 		return process_drop_admin(process, err);
 	}
 	/* From here the process is the workload's equal, and has no filter yet. */
 	if (entry->unprivileged_caller && entry->hardened && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot change the dumpable flag");
 	TRY(process_drop_admin(process, err));
-	return load_filters(&entry->filters, held->channel, err);
+	return load_filters(entry, held->channel, err);
 }
 
 static int set_up(struct entry *entry, struct held *held, struct error *err)
@@ -191,7 +200,11 @@ static int set_up(struct entry *entry, struct held *held, struct error *err)
 	TRY(channel_ask(held->channel, MESSAGE_READY, held->private_network, held->private_network, err));
 	TRY(await_start(entry, held, err));
 	TRY(confine(entry, held, err));
-	return entry->plan ? run_hooks(entry, HOOK_START_CONTAINER, STATUS_CREATED, err) : 0;
+	if (entry->plan)
+		TRY(run_hooks(entry, HOOK_START_CONTAINER, STATUS_CREATED, err));
+	if (entry->statuses >= 0)
+		TRY(reaper_fork(entry->statuses, entry->process.plan->spec->terminal, err));
+	return 0;
 }
 
 void inside_main(struct entry *entry, int channel)
@@ -208,6 +221,11 @@ void inside_main(struct entry *entry, int channel)
 		_exit(1);
 	}
 	execve(entry->process.program, entry->process.argv, entry->process.envp);
+	if (entry->statuses >= 0) {
+		error_set_with_reason(&err, errno, "exec: \"%s\"", entry->process.program);
+		channel_send_error(held.channel, &err);
+		_exit(1);
+	}
 	/* The program was there and the container has started, so this is its own failure, as under runc. */
 	dprintf(STDERR_FILENO, "exec %s: %s\n", entry->process.program, errno_text(errno));
 	_exit(EXIT_EXECVE_FAILED);

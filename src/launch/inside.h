@@ -19,6 +19,7 @@ struct entry {
 	int start_socket;        /* where init waits for `start`; -1 to go straight on */
 	int root;                /* for `exec` into a container without a mount namespace; else -1 */
 	bool unprivileged_caller;
+	int statuses; /* for a sandbox, whose init stays as a reaper; else -1 */
 };
 
 _Noreturn void inside_main(struct entry *entry, int channel);

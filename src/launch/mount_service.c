@@ -10,10 +10,13 @@
 
 static int open_mapping(const struct mount_plan *mount, pid_t init, int *user_namespace, struct error *err)
 {
+	if (mount->judged.owner_mapping.set)
+		*user_namespace = (int)mount->judged.owner_mapping.value;
 	if (!mount->options.idmap)
 		return 0;
 	if (mount->spec->uid_mappings.count > 0)
-		return user_namespace_make(mount->spec->uid_mappings, mount->spec->gid_mappings, user_namespace, err);
+		return user_namespace_make(mount->spec->uid_mappings, mount->spec->gid_mappings,
+					   user_namespace, err);
 	*user_namespace = procfs_follow(text_format("%d/ns", init), "user", O_RDONLY);
 	return *user_namespace < 0 ? fail_code(err, *user_namespace, "cannot open the user namespace") : 0;
 }
@@ -25,7 +28,8 @@ static int clone_and_send(const struct mount_plan *mount, const struct child *in
 
 	TRY(open_mapping(mount, init->task.pid, &user_namespace, err));
 	if (setns(init->task.pidfd, CLONE_NEWNS) < 0)
-		return fail_code(err, mount->options.idmap ? errno : EACCES, "cannot open the source as the runtime");
+		return fail_code(err, mount->options.idmap ? errno : EACCES,
+				 "cannot open the source as the runtime");
 	TRY(bind_clone_source(mount, user_namespace, &tree, err));
 	return channel_send(init->channel, MESSAGE_MOUNT, 0, tree, err);
 }
@@ -34,8 +38,10 @@ int child_serve_mount(const struct plan *plan, const struct child *init, int ind
 {
 	_cleanup_(task_close) struct task helper = TASK_INIT;
 
-	if (index < 0 || (size_t)index >= plan->rootfs.mounts.count || !plan->rootfs.mounts.items[index].options.bind)
-		return fail(err, EPROTO, "the container's process asked for a mount that is not in its config");
+	if (index < 0 || (size_t)index >= plan->rootfs.mounts.count ||
+	    !plan->rootfs.mounts.items[index].options.bind)
+		return fail(err, EPROTO,
+			    "the container's process asked for a mount that is not in its config");
 	TRY(task_clone(0, -1, &helper, err));
 	if (helper.pid == 0) {
 		/* Init knows which mount this is, and reports the failure. */
@@ -43,5 +49,6 @@ int child_serve_mount(const struct plan *plan, const struct child *init, int ind
 			channel_send_error(init->channel, err);
 		_exit(0);
 	}
-	return task_wait(helper.pid) == 0 ? 0 : fail(err, ECHILD, "the process that opens mount sources died");
+	return task_wait(helper.pid) == 0 ? 0
+					  : fail(err, ECHILD, "the process that opens mount sources died");
 }

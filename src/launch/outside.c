@@ -10,6 +10,7 @@
 #include "launch/status.h"
 #include "namespaces/namespaces.h"
 #include "rdt/rdt.h"
+#include "supervisor/supervisor.h"
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 #include "sys/unix.h"
@@ -20,12 +21,16 @@ void child_close(struct child *child)
 	fd_close(&child->channel);
 	fd_close(&child->terminal);
 	fd_close(&child->notify);
+	task_close(&child->supervisor);
+	task_close(&child->gateway);
 }
 
-int attachment_check(const struct attachment *attachment, const struct oci_process *process, struct error *err)
+int attachment_check(const struct attachment *attachment, const struct oci_process *process,
+		     struct error *err)
 {
 	if (process->terminal && attachment->detach && !attachment->console_socket)
-		return fail(err, EINVAL, "cannot allocate a tty for a detached process without --console-socket");
+		return fail(err, EINVAL,
+			    "cannot allocate a tty for a detached process without --console-socket");
 	if (!process->terminal && attachment->console_socket)
 		return fail(err, EINVAL, "cannot use --console-socket for a process without a terminal");
 	return process_check_labels(process, err);
@@ -33,18 +38,32 @@ int attachment_check(const struct attachment *attachment, const struct oci_proce
 
 int child_spawn(struct entry *entry, int cgroup_fd, struct child *child, struct error *err)
 {
-	_cleanup_close_ int cgroup = cgroup_fd, its_end = -1;
+	_cleanup_close_ int cgroup = cgroup_fd, its_end = -1, cwd = -1;
 
 	entry->unprivileged_caller = geteuid() != 0;
 	TRY(procfs_make_private(err));
 	TRY(channel_make(&child->channel, &its_end, err));
-	TRY(task_clone((uint64_t)namespaces_clone_flags(entry->namespaces), cgroup, &child->task, err));
-	if (child->task.pid == 0) {
+	/* A working directory carries over into a new mount namespace, which no descriptor does. */
+	if (entry->plan) {
+		cwd = procfs_follow("self", "cwd", O_PATH);
+		if (cwd < 0 || chdir(entry->plan->rootfs.path) < 0)
+			return fail_code(err, cwd < 0 ? cwd : errno, "cannot open the root filesystem %s",
+					 entry->plan->rootfs.path);
+	}
+
+	int result =
+		task_clone((uint64_t)namespaces_clone_flags(entry->namespaces), cgroup, &child->task, err);
+
+	if (result == 0 && child->task.pid == 0) {
 		fd_close(&child->channel);
 		fd_close(&cgroup);
+		fd_close(&cwd);
 		inside_main(entry, its_end);
 	}
-	return 0;
+	/* No relative path can have worked in a directory that we may not enter. */
+	if (cwd >= 0 && fchdir(cwd) < 0 && (errno != EACCES || chdir("/") < 0))
+		return fail_errno(err, "cannot return to the working directory");
+	return result;
 }
 
 /* Root in a user namespace cannot take over the host root's pipes by itself. */
@@ -54,8 +73,9 @@ static int give_pipes_to_user(const struct entry *entry, struct error *err)
 	struct stat status;
 
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && owner >= 0; fd++)
-		if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) && fchown(fd, (uid_t)owner, (gid_t)-1) < 0 &&
-		    errno != EPERM && errno != EINVAL && errno != EROFS)
+		if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) &&
+		    fchown(fd, (uid_t)owner, (gid_t)-1) < 0 && errno != EPERM && errno != EINVAL &&
+		    errno != EROFS)
 			return fail_errno(err, "cannot give descriptor %d to the user", fd);
 	return 0;
 }
@@ -117,21 +137,26 @@ int child_announce(const struct attachment *attachment, const struct task *task,
 		   struct error *err)
 {
 	const char *digits = text_format("%d", task->pid);
-	int result = attachment->pidfd_socket ? socket_deliver(attachment->pidfd_socket, role, task->pidfd) : 0;
+	int result =
+		attachment->pidfd_socket ? socket_deliver(attachment->pidfd_socket, role, task->pidfd) : 0;
 
 	if (result < 0)
 		return fail_code(err, result, "cannot send the pidfd to %s", attachment->pidfd_socket);
-	result = attachment->pid_file ? file_replace(AT_FDCWD, attachment->pid_file, digits, strlen(digits), 0644) : 0;
+	result = attachment->pid_file
+			 ? file_replace(AT_FDCWD, attachment->pid_file, digits, strlen(digits), 0644)
+			 : 0;
 	return result < 0 ? fail_code(err, result, "cannot write the pid file %s", attachment->pid_file) : 0;
 }
 
 /* The specification's "container process state". */
 static int send_listener(const struct container *container, const struct oci_seccomp *seccomp,
-			 const struct task *task, int number, struct error *err)
+			 const struct task *task, struct message *message, struct error *err)
 {
-	_cleanup_close_ int listener = sys_pidfd_getfd(task->pidfd, number);
+	_cleanup_close_ int listener =
+		message->fd >= 0 ? fd_take(&message->fd) : sys_pidfd_getfd(task->pidfd, message->value);
 	bool is_init = (uint32_t)task->pid == container->state.pid;
-	struct oci_state state = container_describe(&container->state, is_init ? STATUS_CREATING : STATUS_RUNNING);
+	struct oci_state state =
+		container_describe(&container->state, is_init ? STATUS_CREATING : STATUS_RUNNING);
 	struct json *document = json_new(JSON_OBJECT);
 
 	if (listener < 0)
@@ -149,15 +174,18 @@ static int send_listener(const struct container *container, const struct oci_sec
 	return result < 0 ? fail_code(err, result, "failed to connect with seccomp agent at %s", path) : 0;
 }
 
-int child_release(const struct container *container, const struct oci_config *config, const struct child *child,
-		  struct error *err)
+int child_release(const struct container *container, const struct oci_config *config,
+		  const struct child *child, struct error *err)
 {
 	_cleanup_(message_close) struct message message = MESSAGE_INIT;
 
 	TRY(channel_proceed(child->channel, err));
 	TRY(channel_receive(child->channel, &message, err));
-	if (message.type == MESSAGE_ENGINE_LISTENER) {
-		TRY(send_listener(container, &config->linux_.seccomp, &child->task, message.value, err));
+	while (message.type == MESSAGE_ENGINE_LISTENER || message.type == MESSAGE_PROFILE_LISTENER) {
+		if (message.type == MESSAGE_ENGINE_LISTENER)
+			TRY(send_listener(container, &config->linux_.seccomp, &child->task, &message, err));
+		else
+			TRY(supervisor_tell(container, MESSAGE_PROFILE_LISTENER, 0, message.fd, err));
 		TRY(channel_proceed(child->channel, err));
 		TRY(channel_receive(child->channel, &message, err));
 	}

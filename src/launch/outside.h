@@ -16,15 +16,16 @@ _must_check_ int child_lead_in(const struct entry *entry, struct child *child, s
 _must_check_ int child_await_ready(const struct entry *entry, const struct attachment *attachment,
 				   struct child *child, struct message *message, struct error *err);
 /* Tells the caller's pid file and pidfd socket. */
-_must_check_ int child_announce(const struct attachment *attachment, const struct task *task, const char *role,
-				struct error *err);
+_must_check_ int child_announce(const struct attachment *attachment, const struct task *task,
+				const char *role, struct error *err);
 /* Lets the process run its program, and returns when it has. */
 _must_check_ int child_release(const struct container *container, const struct oci_config *config,
 			       const struct child *child, struct error *err);
 
 /* Sends init the mount that it could not make itself. */
-_must_check_ int child_serve_mount(const struct plan *plan, const struct child *init, int index, struct error *err);
+_must_check_ int child_serve_mount(const struct plan *plan, const struct child *init, int index,
+				   struct error *err);
 
 /* The second half of `start`, which `run` shares. Unlocks the container. */
 _must_check_ int container_release_init(struct container *container, const struct oci_config *config,
-					const struct child *init, struct error *err);
+					struct child *init, struct error *err);

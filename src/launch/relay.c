@@ -7,6 +7,8 @@
 
 /* More than a pty can hold, so that only a process that outlived the main one is cut short. */
 #define LAST_READS 64
+/* A shell that brings a running job to the foreground sends it nothing. */
+#define FOREGROUND_CHECK_MS 100
 
 void relay_copy_window_size(int master)
 {
@@ -37,22 +39,48 @@ void relay_begin(struct relay *relay, int master)
 	if (master < 0)
 		return;
 	fcntl(master, F_SETFL, O_NONBLOCK);
-	if (tcgetattr(STDIN_FILENO, &relay->saved) == 0) {
-		struct termios raw = relay->saved;
-
-		cfmakeraw(&raw);
-		if (!isatty(STDOUT_FILENO))
-			raw.c_oflag = relay->saved.c_oflag;
-		relay->restore = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
-	}
+	relay->is_terminal = isatty(STDIN_FILENO);
 }
 
-void relay_watch(const struct relay *relay, struct pollfd watched[RELAY_WATCHES])
+static void take_terminal(struct relay *relay)
+{
+	pid_t foreground = tcgetpgrp(STDIN_FILENO);
+
+	relay->in_background = foreground > 0 && foreground != getpgrp();
+	if (relay->in_background || tcgetattr(STDIN_FILENO, &relay->saved) < 0)
+		return;
+
+	struct termios raw = relay->saved;
+
+	cfmakeraw(&raw);
+	if (!isatty(STDOUT_FILENO))
+		raw.c_oflag = relay->saved.c_oflag;
+	relay->is_raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
+}
+
+void relay_release_terminal(struct relay *relay)
+{
+	if (relay->is_raw)
+		tcsetattr(STDIN_FILENO, TCSADRAIN, &relay->saved);
+	relay->is_raw = false;
+}
+
+int relay_patience_ms(const struct relay *relay)
+{
+	return relay->in_background ? FOREGROUND_CHECK_MS : -1;
+}
+
+void relay_watch(struct relay *relay, struct pollfd watched[RELAY_WATCHES])
 {
 	bool waiting = relay->pending_length > 0;
 
-	watched[0] = (struct pollfd){ relay->input_ended || waiting ? -1 : STDIN_FILENO, POLLIN };
-	watched[1] = (struct pollfd){ relay->output_ended ? -1 : relay->master, waiting ? POLLIN | POLLOUT : POLLIN };
+	if (relay->is_terminal && !relay->is_raw)
+		take_terminal(relay);
+	watched[0] =
+		(struct pollfd){ relay->input_ended || relay->in_background || waiting ? -1 : STDIN_FILENO,
+				 POLLIN };
+	watched[1] = (struct pollfd){ relay->output_ended ? -1 : relay->master,
+				      waiting ? POLLIN | POLLOUT : POLLIN };
 }
 
 /* Output that our own stdout refuses is dropped, so that the process is not left blocked. */
@@ -89,6 +117,5 @@ void relay_end(struct relay *relay)
 {
 	for (int reads = 0; relay->master >= 0 && reads < LAST_READS && move_output(relay); reads++)
 		;
-	if (relay->restore)
-		tcsetattr(STDIN_FILENO, TCSADRAIN, &relay->saved);
+	relay_release_terminal(relay);
 }

@@ -13,7 +13,7 @@ struct relay {
 	bool input_ended, output_ended;
 	char pending[4096]; /* typed, and not yet taken by the pty */
 	size_t pending_length;
-	bool restore;
+	bool is_terminal, in_background, is_raw; /* of our stdin */
 	struct termios saved;
 };
 
@@ -22,7 +22,11 @@ void relay_prepare(int master);
 void relay_copy_window_size(int master);
 
 void relay_begin(struct relay *relay, int master);
-void relay_watch(const struct relay *relay, struct pollfd watched[RELAY_WATCHES]);
+/* Takes our terminal while we are in its foreground, and leaves it alone otherwise. */
+void relay_watch(struct relay *relay, struct pollfd watched[RELAY_WATCHES]);
 void relay_move(struct relay *relay, const struct pollfd watched[RELAY_WATCHES]);
+int relay_patience_ms(const struct relay *relay); /* for poll */
+/* Puts our terminal back as it was, until the next relay_watch. */
+void relay_release_terminal(struct relay *relay);
 /* Passes on what the pty still holds, and puts our terminal back as it was. */
 void relay_end(struct relay *relay);

@@ -86,6 +86,8 @@ static int locate_cgroup(const struct resolve_request *request, struct resolved 
 	} else {
 		abilities = found;
 	}
+	facts->id = request->explain_only ? NULL : request->id;
+
 	facts->limits_pids = abilities.pids;
 	facts->limits_memory = abilities.memory;
 	facts->limits_swap = abilities.swap;

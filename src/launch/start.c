@@ -4,14 +4,21 @@
 
 #include "hooks/hooks.h"
 #include "launch/status.h"
+#include "launch/supervise.h"
+#include "supervisor/supervisor.h"
 #include "sys/unix.h"
 
-int container_release_init(struct container *container, const struct oci_config *config, const struct child *init,
+int container_release_init(struct container *container, const struct oci_config *config, struct child *init,
 			   struct error *err)
 {
 	struct oci_state state = container_describe(&container->state, STATUS_RUNNING);
 	struct hook_context context = { &config->hooks, &state, NULL, -1 };
 
+	TRY(audit_process(&container->state, "start", &config->process, err));
+	/* The clock first: if the supervisor has died, the workload never runs. */
+	if (container->state.supervisor_pid)
+		TRY(supervisor_tell(container, MESSAGE_PROCEED, 0, -1, err));
+	init->released_us = monotonic_us();
 	TRY(child_release(container, config, init, err));
 	/* A hook may call the runtime. */
 	container_unlock(container);

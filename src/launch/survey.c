@@ -144,5 +144,5 @@ int survey(const struct resolve_request *request, struct resolved *resolved, str
 			TRY(resolve_tolerate(request, resolved, err));
 		facts->image = (struct image_facts){ .takes_tmp = true, .takes_var_tmp = true };
 	}
-	return survey_sources(request, resolved->rootfs, &facts->sources, err);
+	return survey_sources(request, resolved, &facts->sources, err);
 }

@@ -7,9 +7,19 @@
 _must_check_ int survey(const struct resolve_request *request, struct resolved *resolved, struct facts *facts,
 			struct error *err);
 
-/* One entry for each of the config's mounts. `rootfs` is NULL if it is unknown. */
-_must_check_ int survey_sources(const struct resolve_request *request, const char *rootfs,
+/* One entry for each of the config's mounts. */
+_must_check_ int survey_sources(const struct resolve_request *request, const struct resolved *resolved,
 				const struct source_facts **sources, struct error *err);
+
+/* The user namespaces made so far, so that volumes with one owner share one. */
+struct owner_mapping {
+	uint32_t uid, gid;
+	int fd;
+};
+typedef OCI_LIST(struct owner_mapping) owner_mappings;
+
+_must_check_ int survey_owner(const struct resolve_request *request, owner_mappings *made,
+			      struct source_facts *source, struct error *err);
 
 /* The sockets that command the host, and the directories that lead to them. */
 struct socket_place {

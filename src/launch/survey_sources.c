@@ -1,4 +1,5 @@
 /* What the source of each bind mount really is, judged by its descriptor and not by its name. */
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,10 +50,12 @@ static const struct kernel_filesystem {
 
 /* Each part is looked up when the first source needs it: most containers bind only regular files. */
 struct host {
+	const char *state_root;
 	bool knows_landmarks, knows_mounts;
 	struct file_id root, dev, cgroups;
 	socket_places sockets;
 	oci_pairs mounts; /* from place to type, sorted */
+	owner_mappings owners;
 };
 
 static const struct kernel_filesystem *kernel_filesystem(const char *name, uint32_t magic)
@@ -201,7 +204,6 @@ static void classify_directory(struct host *host, int fd, struct source_facts *s
 					    text_format("%s/%s", file->path, socket) };
 }
 
-/* Returns 1 for a directory, 0 for any other file, or a negative errno. */
 static int classify(struct host *host, const char *path, struct source_facts *source)
 {
 	_cleanup_close_ int fd = open(path, O_PATH | O_CLOEXEC);
@@ -213,6 +215,9 @@ static int classify(struct host *host, const char *path, struct source_facts *so
 		return negative_errno();
 	TRY(link_read(AT_FDCWD, text_format("/proc/self/fd/%d", fd), &file->path));
 	source->id = (struct file_id){ status.st_dev, status.st_ino };
+	source->is_directory = S_ISDIR(status.st_mode);
+	source->uid = status.st_uid;
+	source->gid = status.st_gid;
 
 	const struct kernel_filesystem *kernel = kernel_filesystem(NULL, (uint32_t)filesystem.f_type);
 
@@ -227,15 +232,47 @@ static int classify(struct host *host, const char *path, struct source_facts *so
 	} else if (S_ISDIR(status.st_mode)) {
 		classify_directory(host, fd, source);
 	}
-	return S_ISDIR(status.st_mode);
+	return 0;
 }
 
-int survey_sources(const struct resolve_request *request, const char *rootfs,
+/* Without links, even if its last parts are yet to be made. */
+static const char *real_path(const char *path)
+{
+	char real[PATH_MAX];
+	const char *name = basename(path);
+
+	if (realpath(path, real))
+		return text_copy(real);
+	if (name - path <= 1)
+		return path;
+	return path_clean(
+		text_format("%s/%s", real_path(text_copy_part(path, (size_t)(name - path - 1))), name));
+}
+
+static int survey_directory(const struct resolve_request *request, const struct resolved *resolved,
+			    const struct oci_mount *mount, struct host *host, struct source_facts *source,
+			    struct error *err)
+{
+	struct mount_options options;
+
+	mount_options_parse(mount, &options);
+	if (source_wants_owner_mapped(&resolved->profile, request->config, mount, source) &&
+	    !config_namespace(request->config, NAMESPACE_USER))
+		TRY(survey_owner(request, &host->owners, source, err));
+	if (!options.recursive)
+		return 0;
+	/* A sandbox's empty root only borrows the state directory to be mounted on. */
+	source->brings_rootfs = resolved->rootfs && path_within(resolved->rootfs, source->file.path) &&
+				!text_equal(resolved->rootfs, host->state_root);
+	return survey_below(host, source, err);
+}
+
+int survey_sources(const struct resolve_request *request, const struct resolved *resolved,
 		   const struct source_facts **sources, struct error *err)
 {
 	const struct oci_config *config = request->config;
 	struct source_facts *all = NEW_ARRAY(struct source_facts, config->mounts.count + 1), *source = all;
-	struct host host = { 0 };
+	struct host host = { .state_root = real_path(request->state_root) };
 
 	for (size_t i = 0; i < config->mounts.count; i++, source++) {
 		const struct oci_mount *mount = &config->mounts.items[i];
@@ -250,12 +287,16 @@ int survey_sources(const struct resolve_request *request, const char *rootfs,
 
 		if (result < 0 && !request->explain_only)
 			return fail_code(err, result, "cannot mount %s at %s", path, mount->destination);
-		if (result < 0)
+		if (result < 0) {
 			*source = (struct source_facts){ .error = -result };
-		if (result != 1 || !options.recursive)
 			continue;
-		source->brings_rootfs = rootfs && path_within(rootfs, source->file.path);
-		TRY(survey_below(&host, source, err));
+		}
+		if (path_within(source->file.path, host.state_root))
+			source->state_below = "";
+		else if (path_within(host.state_root, source->file.path))
+			source->state_below = host.state_root + strlen(source->file.path);
+		if (source->is_directory)
+			TRY(survey_directory(request, resolved, mount, &host, source, err));
 	}
 	*sources = all;
 	return 0;

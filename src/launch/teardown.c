@@ -7,8 +7,10 @@
 #include "base/log.h"
 #include "hooks/hooks.h"
 #include "launch/status.h"
+#include "launch/supervise.h"
 #include "rdt/rdt.h"
 #include "rootfs/rootfs.h"
+#include "supervisor/supervisor.h"
 #include "sys/syscalls.h"
 
 /* Freeing hundreds of gigabytes takes a while; past this, the process is stuck in the kernel. */
@@ -25,7 +27,9 @@ static int signal_init(const struct state *state, int pidfd, int signal, struct 
 		return errno == ESRCH ? fail(err, ESRCH, "container not running")
 				      : fail_errno(err, "cannot signal the container");
 	/* On cgroup v1 a frozen process does not even die. */
-	return signal == SIGKILL && cgroup_is_frozen(&state->cgroup) ? cgroup_freeze(&state->cgroup, false, err) : 0;
+	return signal == SIGKILL && cgroup_is_frozen(&state->cgroup)
+		       ? cgroup_freeze(&state->cgroup, false, err)
+		       : 0;
 }
 
 int container_signal(const struct container *container, int signal, bool all, struct error *err)
@@ -57,7 +61,8 @@ int container_kill_and_wait(const struct container *container, struct error *err
 		return result == -ESRCH ? 0 : result;
 	result = fd_wait(pidfd, POLLIN, EXIT_PATIENCE_MS);
 	if (result <= 0)
-		return fail_code(err, result ?: ETIMEDOUT, "the container's process %u did not end", state->pid);
+		return fail_code(err, result ?: ETIMEDOUT, "the container's process %u did not end",
+				 state->pid);
 	return 0;
 }
 
@@ -80,6 +85,7 @@ int container_teardown(struct container *container, struct error *err)
 	struct hook_context context = { &config.hooks, &stopped, NULL, -1 };
 
 	TRY(container_kill_and_wait(container, err));
+	TRY(supervisor_await(state, err));
 	TRY(cgroup_destroy(&state->cgroup, err));
 	TRY(rdt_remove(state->rdt_group, state->rdt_monitor, err));
 	TRY(unmount_root(state, err));
@@ -93,19 +99,31 @@ int container_teardown(struct container *container, struct error *err)
 	return hooks_run(&context, HOOK_POSTSTOP, err);
 }
 
-int container_finish(struct container *container, struct error *err)
+void container_report_exit(const struct container *container, int wait_status)
+{
+	struct error err;
+
+	if (container->state.supervisor_pid &&
+	    supervisor_tell(container, MESSAGE_EXITED, wait_status < 0 ? SIGKILL : wait_status, -1, &err) < 0)
+		log_debug("%s", err.message);
+}
+
+int container_finish(struct container *container, struct child *init, struct error *err)
 {
 	/* The state in hand is whole, whatever has become of the file. */
 	int result = container->locked ? 0 : container_lock(container, err);
 
-	return result == -ENOENT ? 0 : result ?: container_teardown(container, err);
+	result = result == -ENOENT ? 0 : result ?: container_teardown(container, err);
+	supervision_reap(init);
+	return result;
 }
 
 static int delete_by_force(const char *state_root, const char *id, struct error *err)
 {
 	_cleanup_(container_close) struct container seen = CONTAINER_INIT, container = CONTAINER_INIT;
 
-	/* The lock may be held by a `create` or `start` that waits for a hook. Killing init ends that wait. */
+	/* The lock may be held by a `create` or `start` that waits for a hook. Killing init ends that wait.
+	 */
 	if (container_open(state_root, id, CONTAINER_READ, &seen, err) == 0 && container_is_busy(&seen))
 		TRY(container_kill_and_wait(&seen, err));
 
@@ -124,6 +142,7 @@ int container_delete(const char *state_root, const char *id, bool force, struct 
 	TRY(container_open(state_root, id, CONTAINER_LOCK, &container, err));
 	TRY(container_status(&container, &status, err));
 	if (status != STATUS_STOPPED && status != STATUS_CREATED)
-		return fail(err, EBUSY, "cannot delete container %s that is not stopped: %s", id, status_names[status]);
+		return fail(err, EBUSY, "cannot delete container %s that is not stopped: %s", id,
+			    status_names[status]);
 	return container_teardown(&container, err);
 }

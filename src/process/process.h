@@ -26,11 +26,13 @@ _must_check_ int process_set_cpus(pid_t pid, const struct bitmap *cpus, struct e
 /* The one that the container with this id shares, or with a NULL id one of its own. */
 _must_check_ int process_join_keyring(const struct process_plan *plan, const char *id, struct error *err);
 
-/* A new pty becomes the standard streams and the controlling terminal. */
-_must_check_ int process_open_terminal(const struct oci_process *spec, int *master, struct error *err);
+/* A new pty becomes the controlling terminal, and the standard streams up to `last_stream`. */
+_must_check_ int process_open_terminal(const struct oci_process *spec, int last_stream, int *master,
+				       struct error *err);
 
 /* Closes procfs and every descriptor of ours but `keep`, becomes the user, and finds the program. */
-_must_check_ int process_prepare(struct process *process, const int *keep, size_t keep_count, struct error *err);
+_must_check_ int process_prepare(struct process *process, const int *keep, size_t keep_count,
+				 struct error *err);
 
 _must_check_ int process_raise_admin(const struct process *process, struct error *err);
 /* Gives up what was kept, and checks that the process is what the plan says. */

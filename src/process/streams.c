@@ -32,23 +32,25 @@ static bool is_on(int fd, long magic)
 	return fstatfs(fd, &filesystem) == 0 && filesystem.f_type == magic;
 }
 
-int process_open_terminal(const struct oci_process *spec, int *master, struct error *err)
+int process_open_terminal(const struct oci_process *spec, int last_stream, int *master, struct error *err)
 {
 	_cleanup_close_ int multiplexer = open_device("/dev/pts/ptmx", PTMX_DEVICE, O_RDWR);
-	struct winsize size = { (unsigned short)spec->console_size.height, (unsigned short)spec->console_size.width };
+	struct winsize size = { (unsigned short)spec->console_size.height,
+				(unsigned short)spec->console_size.width };
 
 	if (multiplexer < 0 || !is_on(multiplexer, DEVPTS_SUPER_MAGIC))
 		return fail(err, ENODEV, "a terminal needs devpts at /dev/pts (%s)",
 			    errno_text(multiplexer < 0 ? multiplexer : ENODEV));
 
-	_cleanup_close_ int terminal = ioctl(multiplexer, TIOCSPTLCK, &(int){ 0 }) < 0
-					       ? -1
-					       : ioctl(multiplexer, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+	_cleanup_close_ int terminal =
+		ioctl(multiplexer, TIOCSPTLCK, &(int){ 0 }) < 0
+			? -1
+			: ioctl(multiplexer, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
 
 	if (terminal < 0 || ioctl(terminal, TIOCSWINSZ, &size) < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0 ||
 	    fchown(terminal, spec->user.uid, (gid_t)-1) < 0)
 		return fail_errno(err, "cannot open a terminal");
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+	for (int fd = STDIN_FILENO; fd <= last_stream; fd++)
 		if (dup2(terminal, fd) < 0)
 			return fail_errno(err, "cannot attach the terminal");
 	*master = fd_take(&multiplexer);
@@ -63,7 +65,8 @@ int streams_prepare(const struct oci_user *user, struct error *err)
 		if (fstat(fd, &status) < 0)
 			return fail_errno(err, "cannot examine descriptor %d", fd);
 		if (S_ISDIR(status.st_mode))
-			return fail(err, EINVAL, "descriptor %d would let the container out: it is a host folder", fd);
+			return fail(err, EINVAL,
+				    "descriptor %d would let the container out: it is a host folder", fd);
 
 		/* Through the host's /dev/null, the container's root could change that node's mode. */
 		if (S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE) {
@@ -72,9 +75,11 @@ int streams_prepare(const struct oci_user *user, struct error *err)
 			if (own >= 0 && dup2(own, fd) < 0)
 				return fail_errno(err, "cannot reopen /dev/null");
 		}
-		/* So that the user can open /dev/stdout. A file or terminal of the caller's keeps its owner. */
-		if (S_ISFIFO(status.st_mode) && status.st_uid != user->uid && fchown(fd, user->uid, (gid_t)-1) < 0 &&
-		    errno != EPERM && errno != EINVAL && errno != EROFS)
+		/* So that the user can open /dev/stdout. A file or terminal of the caller's keeps its owner.
+		 */
+		if (S_ISFIFO(status.st_mode) && status.st_uid != user->uid &&
+		    fchown(fd, user->uid, (gid_t)-1) < 0 && errno != EPERM && errno != EINVAL &&
+		    errno != EROFS)
 			return fail_errno(err, "cannot give descriptor %d to the user", fd);
 	}
 	return 0;

@@ -26,7 +26,7 @@ int changes_check(const struct profile *profile, change_list changes, struct err
 {
 	FOR_EACH (change, changes)
 		if (change->kind == CHANGE_REFUSAL)
-			return fail(err, EPERM, "profile \"%s\" refuses %s", profile->name, change->text);
+			return fail(err, EREFUSED, "profile \"%s\" refuses %s", profile->name, change->text);
 	return 0;
 }
 

@@ -35,7 +35,13 @@ struct source_facts {
 	int error; /* the errno of a source that could not be examined */
 	struct file_id id;
 	struct host_file file;
-	bool brings_rootfs;               /* and so whatever will be mounted in it */
+	bool is_directory;
+	uint32_t uid, gid;
+	bool can_map_owner; /* tried only where source_wants_owner_mapped says so */
+	struct oci_int owner_mapping;
+	const char
+		*state_below; /* the way from it to agentbox's state: "" at or inside that, NULL for none */
+	bool brings_rootfs;   /* and so whatever will be mounted in it */
 	OCI_LIST(struct host_file) below; /* the mounts that a recursive bind brings, except ordinary ones */
 };
 
@@ -57,6 +63,7 @@ struct image_facts {
 };
 
 struct facts {
+
 	bool limits_pids, limits_memory, limits_swap, limits_cpu; /* what the cgroup can do */
 	bool host_has_swap;
 	bool root_is_host_root; /* whether the caller, and so the container's uid 0, is the real root */
@@ -64,6 +71,7 @@ struct facts {
 	const struct source_facts *sources; /* one for each mount; zero unless it is a bind */
 	device_numbers allowed_devices;     /* what "allow-devices" matches on the host */
 	struct image_facts image;
+	const char *id; /* the container's; NULL if it has none yet */
 };
 
 /* The facts that `exec`, `update` and `doctor` need too. */

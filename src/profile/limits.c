@@ -24,7 +24,7 @@ static bool replaces(const struct rewrite *rewrite, const char *key, uint64_t ou
 	return !is_finite(theirs) || (is_ceiling(rewrite, key) && (uint64_t)theirs.value > ours);
 }
 
-static void refuse_unenforced(struct rewrite *rewrite, const char *key, const char *lacking)
+void refuse_unenforced(struct rewrite *rewrite, const char *key, const char *lacking)
 {
 	refuse(rewrite, key,
 	       "to run without its \"%s\" limit: %s; see `agentbox doctor`, or set \"%s\" to \"none\"", key,

@@ -24,6 +24,7 @@ libagentbox_a_SOURCES += \
 	src/profile/rewrite.c src/profile/rewrite.h \
 	src/profile/root.c \
 	src/profile/settings.c src/profile/settings.h \
+	src/profile/supervision.c \
 	src/profile/values.c
 
 if HAVE_CMOCKA

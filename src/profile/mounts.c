@@ -184,6 +184,18 @@ static void confine_sys(struct rewrite *rewrite, struct subject *subject, struct
 			mask_within(subject, file->path, tally);
 }
 
+/* Whoever can write the state chooses what the runtime kills, removes and runs. */
+static void hide_state(struct rewrite *rewrite, const struct subject *subject, struct tally *tally)
+{
+	const char *below = subject->source->state_below;
+
+	/* A mask cannot be moved aside, but a directory above it can. */
+	if (!*below || (strchr(below + 1, '/') && !mount_options_readonly(&subject->options)))
+		refuse_bind(rewrite, subject, "it leads to agentbox's own state", subject->source->file.path);
+	else
+		LIST_APPEND(tally->masks, path_clean(text_format("%s/%s", subject->destination, below)));
+}
+
 static void judge_source(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
 {
 	const struct host_file *top = &subject->source->file;
@@ -193,6 +205,8 @@ static void judge_source(struct rewrite *rewrite, struct subject *subject, struc
 		refuse_bind(rewrite, subject, text_format("it is %s", reason), top->path);
 		return;
 	}
+	if (subject->source->state_below)
+		hide_state(rewrite, subject, tally);
 	if (is_shared(&subject->options))
 		refuse_bind(rewrite, subject, "its shared propagation reaches back to the host", top->path);
 	if (subject->source->brings_rootfs) {
@@ -235,7 +249,7 @@ static void rewrite_bind(struct rewrite *rewrite, struct subject *subject, struc
 		refuse(rewrite, "allow-devices",
 		       "the bind mount of the device %.200s; list it in \"allow-devices\" to accept the risk",
 		       file->path);
-	if (rewrite->settings->rootfs == ROOTFS_READONLY &&
+	if (rewrite->settings->rootfs != ROOTFS_ENGINE &&
 	    strings_contain(engine_files, subject->destination) &&
 	    !mount_options_readonly(&subject->options) && force(subject, MOUNT_ATTR_RDONLY, "rro", "rw"))
 		changed(rewrite, "rootfs", "made %s read-only", subject->destination);
@@ -274,6 +288,38 @@ static void rewrite_mount(struct rewrite *rewrite, struct subject *subject, stru
 		       subject->destination);
 }
 
+bool source_wants_owner_mapped(const struct profile *profile, const struct oci_config *config,
+			       const struct oci_mount *mount, const struct source_facts *source)
+{
+	struct mount_options options;
+	uint32_t root;
+
+	if (profile->settings.volume_owner != VOLUME_OWNER_MAP || !source->is_directory ||
+	    profile_final_user(profile, &config->process.user).uid != 0)
+		return false;
+	mount_options_parse(mount, &options);
+	return !options.idmap && source->file.kind == HOST_FILE_ORDINARY && source->uid != 0 &&
+	       id_outside(config->linux_.uid_mappings, 0, &root) && source->uid != root;
+}
+
+static struct oci_int map_owner(struct rewrite *rewrite, const struct subject *subject)
+{
+	const struct source_facts *source = subject->source;
+
+	if (!source_wants_owner_mapped(rewrite->profile, &rewrite->config, subject->mount, source))
+		return (struct oci_int){ 0 };
+	if (source->can_map_owner)
+		changed(rewrite, "volume-owner", "made the owner of %.200s, %u:%u, appear as root",
+			subject->destination, source->uid, source->gid);
+	else if (!mount_options_readonly(&subject->options))
+		note(rewrite, "volume-owner",
+		     "%.200s belongs to uid %u and cannot be id-mapped here, so root cannot write to it; run "
+		     "as "
+		     "that user (--user), or change its owner",
+		     subject->destination, source->uid);
+	return source->owner_mapping;
+}
+
 void rewrite_mounts(struct rewrite *rewrite)
 {
 	struct oci_config *config = &rewrite->config;
@@ -290,13 +336,14 @@ void rewrite_mounts(struct rewrite *rewrite)
 
 		mount_options_parse(mount, &subject.options);
 		rewrite_mount(rewrite, &subject, &tally);
-		LIST_APPEND(rewrite->extras.judged_sources, subject.source->id);
+		LIST_APPEND(rewrite->extras.judged_sources,
+			    (struct judged_source){ subject.source->id, map_owner(rewrite, &subject) });
 	}
 	if (tally.volumes.count > 0)
 		changed(rewrite, NULL, "added nosuid and nodev to %s", strings_join(tally.volumes, ", "));
 	if (tally.devices.count > 0)
 		changed(rewrite, NULL, "added nosuid to %s", strings_join(tally.devices, ", "));
-	protect_paths(rewrite, &config->linux_.masked_paths, tally.masks, "masked");
+	protect_paths(rewrite, &config->linux_.masked_paths, tally.masks, NULL, "masked");
 	if (!text_empty(propagation) && (mount_propagation_flags(propagation) & MS_SHARED) && !tally.shared)
 		refuse(rewrite, "allow-mounts",
 		       "a shared rootfsPropagation: mounts would reach back to the host; list the volume "

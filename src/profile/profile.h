@@ -58,6 +58,10 @@ void profile_rewrite(const struct profile *profile, const struct oci_config *con
 /* Who will run a process that is configured to run as `user`. */
 struct oci_user profile_final_user(const struct profile *profile, const struct oci_user *user);
 
+/* Whether `volume-owner` is about this mount, and so whether it is worth trying to map it. */
+bool source_wants_owner_mapped(const struct profile *profile, const struct oci_config *config,
+			       const struct oci_mount *mount, const struct source_facts *source);
+
 /* Fails with the first refusal, if there is one. */
 _must_check_ int changes_check(const struct profile *profile, change_list changes, struct error *err);
 struct json *changes_to_json(change_list changes);

@@ -82,6 +82,7 @@ void profile_rewrite(const struct profile *profile, const struct oci_config *con
 		rewrite_devices(&rewrite);
 		rewrite_resource_extras(&rewrite);
 		rewrite_limits(&rewrite);
+		rewrite_supervision(&rewrite);
 		rewrite_syscalls(&rewrite);
 		judge_cache_allocation(&rewrite);
 		judge_annotations(&rewrite);

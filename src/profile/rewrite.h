@@ -33,6 +33,9 @@ void rewrite_mounts(struct rewrite *rewrite);
 void rewrite_root(struct rewrite *rewrite);
 void rewrite_devices(struct rewrite *rewrite);
 void rewrite_limits(struct rewrite *rewrite);
+void rewrite_supervision(struct rewrite *rewrite);
+
+void refuse_unenforced(struct rewrite *rewrite, const char *key, const char *lacking);
 
 /* For `update`: the config holds the new resources, in which absent means unchanged. */
 void hold_limits(struct rewrite *rewrite, const struct oci_resources *saved);
@@ -43,5 +46,6 @@ void rewrite_resource_extras(struct rewrite *rewrite);
 
 bool device_is_allowed(const struct rewrite *rewrite, struct device_number device);
 /* Adds those of `paths` that `list` lacks. */
-void protect_paths(struct rewrite *rewrite, oci_strings *list, oci_strings paths, const char *verb);
+void protect_paths(struct rewrite *rewrite, oci_strings *list, oci_strings paths, const char *setting,
+		   const char *verb);
 oci_strings usual_masked_paths(void);

@@ -31,7 +31,8 @@ static int compare_paths(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-void protect_paths(struct rewrite *rewrite, oci_strings *list, oci_strings paths, const char *verb)
+void protect_paths(struct rewrite *rewrite, oci_strings *list, oci_strings paths, const char *setting,
+		   const char *verb)
 {
 	oci_strings sorted = *list, added = { 0 };
 
@@ -48,7 +49,7 @@ void protect_paths(struct rewrite *rewrite, oci_strings *list, oci_strings paths
 			LIST_APPEND(added, *path);
 		}
 	if (added.count > 0)
-		changed(rewrite, NULL, "%s %s", verb, strings_join(added, ", "));
+		changed(rewrite, setting, "%s %s", verb, strings_join(added, ", "));
 }
 
 static bool is_covered(oci_strings directories, const char *path)
@@ -79,7 +80,8 @@ static const char *choose_home(struct rewrite *rewrite, oci_strings mounted)
 	/* A home at /var would cover /var/tmp. */
 	if (!image->home_writable || text_equal(home, "/var"))
 		return "/tmp";
-	scratch->home = home;
+	if (rewrite->config.root.readonly)
+		scratch->home = home;
 	return wanted;
 }
 
@@ -92,8 +94,7 @@ static void add_scratch(struct rewrite *rewrite)
 
 	FOR_EACH (mount, rewrite->config.mounts)
 		LIST_APPEND(mounted, path_clean(mount->destination));
-	scratch->size = rewrite->settings->scratch;
-	scratch->executable = rewrite->settings->scratch_exec;
+
 	if (image->takes_tmp && !is_covered(mounted, "/tmp"))
 		LIST_APPEND(scratch->directories, "/tmp");
 	if (image->takes_var_tmp && !is_covered(mounted, "/var/tmp"))
@@ -119,6 +120,15 @@ static void add_scratch(struct rewrite *rewrite)
 			scratch->executable ? "" : ", not executable", strings_join(places, ", "));
 }
 
+static void make_ephemeral(struct rewrite *rewrite)
+{
+	rewrite->extras.root.kind = ROOT_OVERLAY;
+	changed(rewrite, "rootfs", "sent writes to the root to the scratch space, to be thrown away");
+	if (!rewrite->settings->scratch_exec)
+		note(rewrite, "scratch-exec",
+		     "files written outside /tmp and /var/tmp can be executed, as the root's are");
+}
+
 void rewrite_root(struct rewrite *rewrite)
 {
 	struct oci_config *config = &rewrite->config;
@@ -130,11 +140,16 @@ void rewrite_root(struct rewrite *rewrite)
 		config->root.readonly = true;
 		changed(rewrite, "rootfs", "made the root read-only");
 	}
-	if (config->root.readonly)
+	if (rewrite->settings->rootfs == ROOTFS_EPHEMERAL && !config->root.readonly)
+		make_ephemeral(rewrite);
+	rewrite->extras.scratch.size = rewrite->settings->scratch;
+	rewrite->extras.scratch.executable = rewrite->settings->scratch_exec;
+	if (config->root.readonly || rewrite->settings->rootfs == ROOTFS_EPHEMERAL)
 		add_scratch(rewrite);
-	protect_paths(rewrite, &config->linux_.masked_paths, usual_masked_paths(), "masked");
+	protect_paths(rewrite, &config->linux_.masked_paths, rewrite->settings->hide, "hide", "hid");
+	protect_paths(rewrite, &config->linux_.masked_paths, usual_masked_paths(), NULL, "masked");
 	protect_paths(rewrite, &config->linux_.readonly_paths,
 		      (oci_strings)STRINGS("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys",
 					   "/proc/sysrq-trigger"),
-		      "made read-only");
+		      NULL, "made read-only");
 }

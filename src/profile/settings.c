@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "config/capabilities.h"
+#include "config/host_rules.h"
 
 #define KERNEL_MAX_PIDS (4 * 1024 * 1024)
 #define LONGEST_COMPARED_WORD 64
@@ -39,6 +40,21 @@ static int read_path(const char **item, struct error *err)
 	return 0;
 }
 
+static int read_host(const char **item, struct error *err)
+{
+	return host_rule_check(*item, err);
+}
+
+static int read_port(const char **item, struct error *err)
+{
+	uint64_t port;
+
+	if (!parse_uint(*item, UINT16_MAX, &port) || port == 0)
+		return fail(err, EINVAL, "expected a TCP port from 1 to 65535, got \"%.64s\"", *item);
+	*item = text_format("%u", (unsigned)port);
+	return 0;
+}
+
 static int read_key(const char **item, struct error *err)
 {
 	const char *key = text_after(*item, ANNOTATION_PREFIX) ?: *item;
@@ -60,9 +76,15 @@ const struct setting setting_table[] = {
 	{ "network", SETTING_CHOICE, AT(network), "none", "none",
 	  "none: a private loopback and nothing else; engine: as configured",
 	  SETTING_GUARDS_NETWORK | SETTING_GUARDS_PROCESS, .choices = { "none", "engine" } },
+	{ "allow-hosts", SETTING_LIST, AT(allow_hosts), "none", "none",
+	  "the only ways out: HOST, *.DOMAIN or an address, each with an optional :PORT (default 443)",
+	  SETTING_GUARDS_NETWORK | SETTING_GUARDS_PROCESS, .read_item = read_host, .covers = host_rule_covers },
+	{ "inbound", SETTING_LIST, AT(inbound), "none", "none",
+	  "TCP ports that can be reached from outside",
+	  SETTING_GUARDS_NETWORK | SETTING_GUARDS_PROCESS | SETTING_TAKES_NUMBERS, .read_item = read_port },
 	{ "rootfs", SETTING_CHOICE, AT(rootfs), "readonly", "readonly",
-	  "readonly, or engine: as configured",
-	  SETTING_GUARDS_PROCESS, .choices = { "readonly", "engine" } },
+	  "readonly; ephemeral: writable, in the scratch space; engine: as configured",
+	  SETTING_GUARDS_PROCESS, .choices = { "readonly", "ephemeral", "engine" } },
 	{ "scratch", SETTING_SIZE, AT(scratch), "1GiB", "64MiB",
 	  "what /tmp, /var/tmp and HOME may hold together", .min = 64 * KIB },
 	{ "scratch-exec", SETTING_BOOL, AT(scratch_exec), "true", "false",
@@ -76,6 +98,12 @@ const struct setting setting_table[] = {
 	{ "limits", SETTING_CHOICE, AT(limits), "default", "ceiling",
 	  "default: pids, memory and cpus fill in for the config; ceiling: they also cap it",
 	  .choices = { "ceiling", "default" } },
+	{ "timeout", SETTING_DURATION, AT(timeout), "none", "30s",
+	  "wall clock, from the start" },
+	{ "cpu-time", SETTING_DURATION, AT(cpu_time), "none", "30s",
+	  "of all its processes together" },
+	{ "max-output", SETTING_SIZE, AT(max_output), "16MiB", "1MiB",
+	  "of each stream that `sandbox --json` captures" },
 	{ "user", SETTING_USER, AT(user), "engine", "65534:65534",
 	  "who runs a process that was configured as root", SETTING_GUARDS_PROCESS },
 	{ "capabilities", SETTING_LIST, AT(capabilities), "none", "none",
@@ -89,6 +117,14 @@ const struct setting setting_table[] = {
 	  "globs of host devices that a config may add", SETTING_GUARDS_PROCESS, .read_item = read_path },
 	{ "allow-mounts", SETTING_LIST, AT(allow_mounts), "none", "none",
 	  "host paths that may be mounted whatever they hold", SETTING_GUARDS_PROCESS, .read_item = read_path },
+	{ "hide", SETTING_LIST, AT(hide), "none", "none",
+	  "container paths to mask, inside volumes too",
+	  SETTING_MORE_IS_TIGHTER | SETTING_GUARDS_PROCESS, .read_item = read_path },
+	{ "volume-owner", SETTING_CHOICE, AT(volume_owner), "map", "keep",
+	  "map: to a workload that is root, another user's volume appears as its own",
+	  SETTING_GUARDS_PROCESS, .choices = { "keep", "map" } },
+	{ "audit", SETTING_LOG, AT(audit), "none", "none",
+	  "a file, or journal, for one JSON object per event", SETTING_NEVER_BY_ANNOTATION },
 	{ "overridable", SETTING_LIST, AT(overridable), "none", "none",
 	  "settings that an annotation may loosen", SETTING_NEVER_BY_ANNOTATION, .read_item = read_key },
 	{ 0 },

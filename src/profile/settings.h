@@ -16,12 +16,18 @@ enum network_choice {
 
 enum rootfs_choice {
 	ROOTFS_READONLY,
+	ROOTFS_EPHEMERAL,
 	ROOTFS_ENGINE,
 };
 
 enum limits_choice {
 	LIMITS_CEILING,
 	LIMITS_DEFAULT,
+};
+
+enum volume_owner_choice {
+	VOLUME_OWNER_KEEP,
+	VOLUME_OWNER_MAP,
 };
 
 struct user_choice {
@@ -31,16 +37,21 @@ struct user_choice {
 
 struct settings {
 	enum network_choice network;
+	oci_strings allow_hosts, inbound;
 	enum rootfs_choice rootfs;
 	uint64_t scratch;
 	bool scratch_exec;
 	uint64_t pids, memory;
 	uint64_t cpus; /* in thousandths */
 	enum limits_choice limits;
+	uint64_t timeout, cpu_time; /* in milliseconds */
+	uint64_t max_output;
 	struct user_choice user;
 	oci_strings capabilities;
 	enum syscall_list seccomp;
-	oci_strings allow_syscalls, allow_devices, allow_mounts;
+	oci_strings allow_syscalls, allow_devices, allow_mounts, hide;
+	enum volume_owner_choice volume_owner;
+	const char *audit; /* a path, "journal", or NULL */
 	oci_strings overridable;
 };
 
@@ -53,6 +64,7 @@ enum setting_kind {
 	SETTING_DURATION,
 	SETTING_USER,
 	SETTING_LIST,
+	SETTING_LOG,
 };
 
 enum setting_flags {
@@ -60,6 +72,7 @@ enum setting_flags {
 	SETTING_NEVER_BY_ANNOTATION = 1 << 1,
 	SETTING_GUARDS_NETWORK = 1 << 2, /* matters to containers that share a network */
 	SETTING_GUARDS_PROCESS = 1 << 3, /* matters to containers that share processes or memory */
+	SETTING_TAKES_NUMBERS = 1 << 4,  /* a list whose items need no quotes in JSON */
 };
 
 struct setting {
@@ -73,6 +86,8 @@ struct setting {
 	uint64_t min, max; /* of a number; a max of 0 is as large as fits */
 	/* Checks one item of a list, and gives its canonical spelling. */
 	int (*read_item)(const char **item, struct error *err);
+	/* Whether one item allows all that another does; NULL if only an equal one can. */
+	bool (*covers)(const char *wide, const char *narrow);
 };
 
 /* Ends with a zeroed entry. */

@@ -35,8 +35,9 @@ static const char *write_choice(const struct setting *setting, const void *value
 	return setting->choices[*(const unsigned *)value];
 }
 
-static bool choice_exceeds(const void *value, const void *base)
+static bool choice_exceeds(const struct setting *setting, const void *value, const void *base)
 {
+	(void)setting;
 	return *(const unsigned *)value > *(const unsigned *)base;
 }
 
@@ -59,8 +60,9 @@ static const char *write_bool(const struct setting *setting, const void *value)
 	return *(const bool *)value ? "true" : "false";
 }
 
-static bool bool_exceeds(const void *value, const void *base)
+static bool bool_exceeds(const struct setting *setting, const void *value, const void *base)
 {
+	(void)setting;
 	return *(const bool *)value && !*(const bool *)base;
 }
 
@@ -106,10 +108,11 @@ static const char *write_limit(const struct setting *setting, const void *value)
 	return number == NO_LIMIT ? "none" : notations[setting->kind].text(number);
 }
 
-static bool limit_exceeds(const void *value, const void *base)
+static bool limit_exceeds(const struct setting *setting, const void *value, const void *base)
 {
 	uint64_t number = *(const uint64_t *)value, limit = *(const uint64_t *)base;
 
+	(void)setting;
 	return limit != NO_LIMIT && (number == NO_LIMIT || number > limit);
 }
 
@@ -136,10 +139,11 @@ static const char *write_user(const struct setting *setting, const void *value)
 }
 
 /* Users have no order: any other one may own files that this one does not. */
-static bool user_differs(const void *value, const void *base)
+static bool user_differs(const struct setting *setting, const void *value, const void *base)
 {
 	const struct user_choice *a = value, *b = base;
 
+	(void)setting;
 	return a->set != b->set || a->uid != b->uid || a->gid != b->gid;
 }
 
@@ -176,18 +180,46 @@ static const char *write_list(const struct setting *setting, const void *value)
 	return list->count ? strings_join(*list, ",") : "none";
 }
 
-static bool list_exceeds(const void *value, const void *base)
+static bool list_covers(const struct setting *setting, oci_strings list, const char *item)
 {
-	FOR_EACH (item, *(const oci_strings *)value)
-		if (!strings_contain(*(const oci_strings *)base, *item))
+	FOR_EACH (wide, list)
+		if (text_equal(*wide, item) || (setting->covers && setting->covers(*wide, item)))
 			return true;
 	return false;
+}
+
+static bool list_exceeds(const struct setting *setting, const void *value, const void *base)
+{
+	FOR_EACH (item, *(const oci_strings *)value)
+		if (!list_covers(setting, *(const oci_strings *)base, *item))
+			return true;
+	return false;
+}
+
+static int read_log(const struct setting *setting, const char *text, void *value, struct error *err)
+{
+	(void)setting;
+	if (text[0] != '/' && strcasecmp(text, "none") != 0 && strcasecmp(text, "journal") != 0)
+		return unexpected("an absolute path, journal or none", text, err);
+	*(const char **)value = text[0] == '/' ? text : strcasecmp(text, "journal") == 0 ? "journal" : NULL;
+	return 0;
+}
+
+static const char *write_log(const struct setting *setting, const void *value)
+{
+	(void)setting;
+	return *(const char *const *)value ?: "none";
+}
+
+static bool log_differs(const struct setting *setting, const void *value, const void *base)
+{
+	return !text_equal(write_log(setting, value), write_log(setting, base));
 }
 
 static const struct kind {
 	int (*read)(const struct setting *setting, const char *text, void *value, struct error *err);
 	const char *(*write)(const struct setting *setting, const void *value);
-	bool (*exceeds)(const void *value, const void *base);
+	bool (*exceeds)(const struct setting *setting, const void *value, const void *base);
 } kinds[] = {
 	[SETTING_CHOICE] = { read_choice, write_choice, choice_exceeds },
 	[SETTING_BOOL] = { read_bool, write_bool, bool_exceeds },
@@ -197,6 +229,7 @@ static const struct kind {
 	[SETTING_DURATION] = { read_limit, write_limit, limit_exceeds },
 	[SETTING_USER] = { read_user, write_user, user_differs },
 	[SETTING_LIST] = { read_list, write_list, list_exceeds },
+	[SETTING_LOG] = { read_log, write_log, log_differs },
 };
 
 static const void *value_in(const struct settings *settings, const struct setting *setting)
@@ -212,18 +245,19 @@ int setting_set(const struct setting *setting, const char *text, struct settings
 int setting_set_json(const struct setting *setting, const struct json *value, struct settings *settings,
 		     struct error *err)
 {
+	bool takes_numbers = setting->kind != SETTING_LIST || (setting->flags & SETTING_TAKES_NUMBERS);
 	oci_strings items = { 0 };
 
 	if (value->type == JSON_BOOL && setting->kind == SETTING_BOOL)
 		return setting_set(setting, value->boolean ? "true" : "false", settings, err);
-	if (value->type == JSON_STRING || (value->type == JSON_NUMBER && setting->kind != SETTING_LIST))
+	if (value->type == JSON_STRING || (value->type == JSON_NUMBER && takes_numbers))
 		return setting_set(setting, value->text, settings, err);
 	if (setting->kind != SETTING_LIST)
 		return fail(err, EINVAL, "expected one value, such as \"%s\"", setting->agent);
 	if (value->type != JSON_ARRAY)
 		return fail(err, EINVAL, "expected a list of strings, or \"none\"");
 	for (const struct json *item = value->first; item; item = item->next) {
-		if (item->type != JSON_STRING)
+		if (item->type != JSON_STRING && !(item->type == JSON_NUMBER && takes_numbers))
 			return fail(err, EINVAL, "expected a string as item %zu", items.count + 1);
 		LIST_APPEND(items, item->text);
 	}
@@ -252,6 +286,6 @@ bool setting_loosens(const struct setting *setting, const struct settings *setti
 	const void *value = value_in(settings, setting), *old = value_in(base, setting);
 
 	if (setting->flags & SETTING_MORE_IS_TIGHTER)
-		return kinds[setting->kind].exceeds(old, value);
-	return kinds[setting->kind].exceeds(value, old);
+		return kinds[setting->kind].exceeds(setting, old, value);
+	return kinds[setting->kind].exceeds(setting, value, old);
 }

@@ -14,6 +14,8 @@ void rootfs_close(struct rootfs *rootfs)
 	root_close(&rootfs->root);
 	fd_close(&rootfs->dev);
 	fd_close(&rootfs->scratch);
+	FOR_EACH (fd, rootfs->readonly_at_last)
+		fd_close(fd);
 }
 
 uint64_t rootfs_mount_id(const char *path)
@@ -21,11 +23,6 @@ uint64_t rootfs_mount_id(const char *path)
 	struct statx status;
 
 	return statx(AT_FDCWD, path, 0, STATX_MNT_ID, &status) == 0 ? status.stx_mnt_id : 0;
-}
-
-int rootfs_approach(const struct rootfs_plan *plan, struct error *err)
-{
-	return chdir(plan->path) < 0 ? fail_errno(err, "cannot open the root filesystem %s", plan->path) : 0;
 }
 
 /* The mount that holds `place` must not be shared, or ours would appear on the host. */
@@ -50,7 +47,8 @@ static int stop_propagation(const struct rootfs_plan *plan, int place, struct er
 
 	if (plan->shares_mounts)
 		return 0;
-	/* A mode that is not recursive is about the root alone, and must not leave the rest tied to the host. */
+	/* A mode that is not recursive is about the root alone, and must not leave the rest tied to the host.
+	 */
 	if (flags == MS_PRIVATE)
 		flags = MS_SLAVE | MS_REC;
 
@@ -61,10 +59,12 @@ static int stop_propagation(const struct rootfs_plan *plan, int place, struct er
 	return result < 0 ? fail_code(err, result, "cannot stop mounts from reaching the host") : 0;
 }
 
-/* Mounts inside the image become read-only now; the top must stay writable until the mount points are made. */
+/* Mounts inside the image become read-only now; the top must stay writable until the mount points are made.
+ */
 static int restrict_image(const struct rootfs_plan *plan, int tree)
 {
-	struct mount_attributes all = { MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (plan->readonly ? MOUNT_ATTR_RDONLY : 0) };
+	struct mount_attributes all = { MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
+					(plan->readonly ? MOUNT_ATTR_RDONLY : 0) };
 	struct mount_attributes writable = { .clear = MOUNT_ATTR_RDONLY };
 	struct statfs before;
 
@@ -74,27 +74,39 @@ static int restrict_image(const struct rootfs_plan *plan, int tree)
 	return before.f_flags & ST_RDONLY ? 0 : mount_change(tree, writable, false);
 }
 
-static int make_root(struct rootfs *rootfs, bool approached, struct error *err)
+static int clone_image(struct rootfs *rootfs, const struct root *image, struct error *err)
 {
 	const struct rootfs_plan *plan = rootfs->plan;
-	_cleanup_(root_close) struct root image = ROOT_INIT;
-
-	TRY(root_open(approached ? "." : plan->path, &image, err));
-	TRY(stop_propagation(plan, image.fd, err));
-
-	int result = rootfs->root.fd = mount_clone(image.fd, true);
+	int result = rootfs->root.fd = mount_clone(image->fd, true);
 
 	if (result >= 0 && !(plan->propagation & MS_SLAVE))
 		result = mount_propagate(rootfs->root.fd, MS_PRIVATE);
 	if (result >= 0 && plan->extras->hardened)
 		result = restrict_image(plan, rootfs->root.fd);
-	if (result < 0)
-		return fail_code(err, result, "cannot bind the root filesystem %s", plan->path);
-	if (plan->extras->hardened)
-		TRY(scratch_make(rootfs, image.fd, err));
-	if (mount_attach(rootfs->root.fd, rootfs->scratch >= 0 ? rootfs->scratch : image.fd, err) < 0)
-		return fail_within(err, "the root filesystem %s", plan->path);
-	return 0;
+	return result < 0 ? fail_code(err, result, "cannot bind it") : 0;
+}
+
+static int make_root(struct rootfs *rootfs, const struct root *image, struct error *err)
+{
+	const struct extras *extras = rootfs->plan->extras;
+
+	if (extras->root.kind == ROOT_AS_GIVEN)
+		TRY(clone_image(rootfs, image, err));
+	if (extras->hardened)
+		TRY(scratch_make(rootfs, image->fd, err));
+	if (extras->root.kind != ROOT_AS_GIVEN)
+		TRY(scratch_make_root(rootfs, image, &rootfs->root.fd, err));
+	return mount_attach(rootfs->root.fd, extras->hardened ? rootfs->scratch : image->fd, err);
+}
+
+/* A recursive bind from above the root would otherwise copy the half-made container, unmasked. */
+static int set_bindable(const struct rootfs *rootfs, bool bindable, struct error *err)
+{
+	int result = rootfs->scratch < 0
+			     ? 0
+			     : mount_propagate(rootfs->scratch, bindable ? MS_PRIVATE : MS_UNBINDABLE);
+
+	return result < 0 ? fail_code(err, result, "cannot hide the root from its own volumes") : 0;
 }
 
 static int mount_one(struct rootfs *rootfs, const struct mount_plan *mount, struct error *err)
@@ -133,16 +145,22 @@ static int make_working_directory(const struct rootfs *rootfs, struct error *err
 int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err)
 {
 	const struct rootfs_plan *plan = rootfs->plan;
+	_cleanup_(root_close) struct root image = ROOT_INIT;
 
-	TRY(make_root(rootfs, approached, err));
+	TRY(root_open(approached ? "." : plan->path, &image, err));
+	TRY(stop_propagation(plan, image.fd, err));
+	if (make_root(rootfs, &image, err) < 0)
+		return fail_within(err, "the root filesystem %s", plan->path);
 
 	const char *hosts = plan->extras->private_network ? hosts_read_original(rootfs) : NULL;
 
-	TRY(scratch_mount(rootfs, err));
+	TRY(scratch_mount(rootfs, &image, err));
+	TRY(set_bindable(rootfs, false, err));
 	FOR_EACH (mount, plan->mounts)
 		if (mount_one(rootfs, mount, err) < 0)
 			return fail_within(err, "error mounting \"%s\" to rootfs at \"%s\"",
 					   mount->source ?: mount->spec->type ?: "", mount->spec->destination);
+	TRY(set_bindable(rootfs, true, err));
 	if (hosts)
 		TRY(hosts_mount(rootfs, hosts, err));
 	TRY(devices_populate(rootfs, err));

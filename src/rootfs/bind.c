@@ -6,6 +6,7 @@
 #include "sys/channel.h"
 #include "sys/syscalls.h"
 
+#define ATTRIBUTES_OF_TIME (MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME)
 #define ATTRIBUTES_RESTRICTING (MOUNT_ATTR_RDONLY | ATTRIBUTES_INERT | MOUNT_ATTR_NOSYMFOLLOW)
 
 int bind_clone_source(const struct mount_plan *mount, int user_namespace, int *tree, struct error *err)
@@ -15,7 +16,7 @@ int bind_clone_source(const struct mount_plan *mount, int user_namespace, int *t
 
 	if (source < 0 || fd_identify(source, &found) < 0)
 		return fail_errno(err, "cannot open the source");
-	if (mount->judged_source.inode != 0 && !file_id_equal(found, mount->judged_source))
+	if (mount->judged.id.inode != 0 && !file_id_equal(found, mount->judged.id))
 		return fail(err, ESTALE, "the source has changed since the profile judged it");
 
 	_cleanup_close_ int clone = mount_clone(source, mount->options.recursive);
@@ -57,6 +58,10 @@ static int apply_options(const struct rootfs *rootfs, const struct mount_options
 		despite_locks.clear |= MOUNT_ATTR_NOSYMFOLLOW & ~exact.set; /* which is never locked */
 	}
 
+	/* The flags about access times count as one. */
+	if ((exact.set | exact.clear) & ATTRIBUTES_OF_TIME)
+		exact.clear |= MOUNT_ATTR__ATIME | (MOUNT_ATTR_NODIRATIME & ~exact.set);
+
 	int result = mount_change(tree, exact, false);
 
 	if (result == -EPERM)
@@ -72,7 +77,8 @@ int bind_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int 
 {
 	_cleanup_close_ int target = -1;
 	struct stat status;
-	int result = mount->options.idmap ? -EACCES : bind_clone_source(mount, -1, tree, err);
+	int mapping = mount->judged.owner_mapping.set ? (int)mount->judged.owner_mapping.value : -1;
+	int result = mount->options.idmap ? -EACCES : bind_clone_source(mount, mapping, tree, err);
 
 	if (result == -EACCES)
 		result = ask_runtime_for_source(rootfs, mount, tree, err);

@@ -78,5 +78,8 @@ int cgroup_view_mount(const struct rootfs *rootfs, const struct mount_plan *moun
 										     : 0 };
 	int result = mount_change(*tree, readonly, false);
 
-	return result < 0 ? fail_code(err, result, "cannot make it read-only") : 0;
+	/* In a cgroup namespace they stand for new mounts, which have no tie to the host's. */
+	if (result == 0 && plan->has_cgroup_namespace)
+		result = mount_propagate(*tree, MS_PRIVATE | MS_REC);
+	return result < 0 ? fail_code(err, result, "cannot apply its options") : 0;
 }

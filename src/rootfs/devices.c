@@ -20,9 +20,9 @@ struct node {
 };
 
 static const struct node usual_nodes[] = {
-	{ "/dev/null", S_IFCHR | 0666, 1, 3 },   { "/dev/random", S_IFCHR | 0666, 1, 8 },
-	{ "/dev/full", S_IFCHR | 0666, 1, 7 },   { "/dev/tty", S_IFCHR | 0666, 5, 0 },
-	{ "/dev/zero", S_IFCHR | 0666, 1, 5 },   { "/dev/urandom", S_IFCHR | 0666, 1, 9 },
+	{ "/dev/null", S_IFCHR | 0666, 1, 3 }, { "/dev/random", S_IFCHR | 0666, 1, 8 },
+	{ "/dev/full", S_IFCHR | 0666, 1, 7 }, { "/dev/tty", S_IFCHR | 0666, 5, 0 },
+	{ "/dev/zero", S_IFCHR | 0666, 1, 5 }, { "/dev/urandom", S_IFCHR | 0666, 1, 9 },
 };
 
 static const struct {
@@ -43,8 +43,9 @@ static bool is_node(int fd, const struct node *node)
 /* The host keeps a device under its usual name, and udev also under its numbers. */
 static int open_on_host(const struct node *node)
 {
-	const char *paths[] = { node->path, text_format("/dev/%s/%u:%u", S_ISBLK(node->mode) ? "block" : "char",
-							node->major, node->minor) };
+	const char *paths[] = { node->path,
+				text_format("/dev/%s/%u:%u", S_ISBLK(node->mode) ? "block" : "char",
+					    node->major, node->minor) };
 
 	FOR_EACH_IN_ARRAY (path, paths) {
 		_cleanup_close_ int fd = open(*path, O_PATH | O_CLOEXEC);
@@ -92,7 +93,8 @@ static int make_node(const struct rootfs *rootfs, const struct node *node, int d
 		return bind_node(rootfs, node, dir, name, err);
 
 	if (mknodat(dir, name, node->mode, makedev(node->major, node->minor)) == 0) {
-		if ((node->uid || node->gid) && fchownat(dir, name, node->uid, node->gid, AT_SYMLINK_NOFOLLOW) < 0)
+		if ((node->uid || node->gid) &&
+		    fchownat(dir, name, node->uid, node->gid, AT_SYMLINK_NOFOLLOW) < 0)
 			return fail_errno(err, "cannot set its owner");
 		return 0;
 	}
@@ -105,14 +107,6 @@ static int make_node(const struct rootfs *rootfs, const struct node *node, int d
 	return existing >= 0 && is_node(existing, node) ? 0 : bind_node(rootfs, node, dir, name, err);
 }
 
-static bool has_own_mount(const struct rootfs_plan *plan, const char *path)
-{
-	FOR_EACH (mount, plan->mounts)
-		if (mount->options.bind && text_equal(mount->destination, path))
-			return true;
-	return false;
-}
-
 static int add_node(const struct rootfs *rootfs, int dev, const struct node *node, struct error *err)
 {
 	const char *name = strrchr(node->path, '/') + 1;
@@ -121,7 +115,7 @@ static int add_node(const struct rootfs *rootfs, int dev, const struct node *nod
 	_cleanup_close_ int parent = in_dev ? -1 : root_make(&rootfs->root, parent_path, S_IFDIR);
 
 	/* /dev/ptmx must be the container's own, whatever --privileged lists. */
-	if (text_equal(node->path, "/dev/ptmx") || has_own_mount(rootfs->plan, node->path))
+	if (text_equal(node->path, "/dev/ptmx") || plan_find_bind(rootfs->plan, node->path))
 		return 0;
 	if (!in_dev && parent < 0)
 		return fail_code(err, parent, "cannot create the device %s", node->path);
@@ -170,7 +164,7 @@ int devices_populate(const struct rootfs *rootfs, struct error *err)
 	const struct rootfs_plan *plan = rootfs->plan;
 
 	/* That /dev is the host's, or someone else's. */
-	if (has_own_mount(plan, "/dev"))
+	if (plan_find_bind(plan, "/dev"))
 		return 0;
 
 	_cleanup_close_ int in_image = rootfs->dev < 0 ? root_make(&rootfs->root, "/dev", S_IFDIR) : -1;

@@ -22,10 +22,10 @@ static bool is_dev(const struct mount_plan *mount)
 	return is_type(mount, "tmpfs") && text_equal(mount->destination, "/dev");
 }
 
-/* /dev has yet to be filled, and is made read-only last. */
+/* A tmpfs has yet to get its files and mount points, and is made read-only last. */
 static bool starts_writable(const struct mount_plan *mount)
 {
-	return is_dev(mount) || mount->options.copy_up;
+	return is_type(mount, "tmpfs");
 }
 
 static oci_strings parameters_for(const struct rootfs *rootfs, const struct mount_plan *mount)
@@ -34,7 +34,8 @@ static oci_strings parameters_for(const struct rootfs *rootfs, const struct moun
 
 	/* A tmpfs takes the mode of the directory that it covers, unless an option says otherwise. */
 	if (is_type(mount, "tmpfs") && !is_dev(mount)) {
-		_cleanup_close_ int covered = root_resolve(&rootfs->root, mount->spec->destination, O_DIRECTORY);
+		_cleanup_close_ int covered =
+			root_resolve(&rootfs->root, mount->spec->destination, O_DIRECTORY);
 		struct stat status;
 
 		if (covered >= 0 && fstat(covered, &status) == 0)
@@ -61,7 +62,8 @@ static bool has_long_value(oci_strings parameters)
 static int mount_long(const struct rootfs *rootfs, const struct mount_plan *mount, oci_strings parameters,
 		      int target, int *tree, struct error *err)
 {
-	if (fchdir(target) < 0 || sys_mount(mount->source, ".", mount->spec->type, 0, strings_join(parameters, ",")) < 0)
+	if (fchdir(target) < 0 ||
+	    sys_mount(mount->source, ".", mount->spec->type, 0, strings_join(parameters, ",")) < 0)
 		return fail_errno(err, "%s", mount->spec->type);
 	*tree = root_resolve(&rootfs->root, mount->spec->destination, O_DIRECTORY);
 
@@ -87,6 +89,12 @@ static int make_tree(const struct rootfs *rootfs, const struct mount_plan *mount
 	return 0;
 }
 
+static int keep_hold(int tree, int *kept, struct error *err)
+{
+	*kept = fcntl(tree, F_DUPFD_CLOEXEC, 3);
+	return *kept < 0 ? fail_errno(err, "cannot keep hold of it") : 0;
+}
+
 int filesystem_mount(struct rootfs *rootfs, const struct mount_plan *mount, int *tree, struct error *err)
 {
 	oci_strings parameters = parameters_for(rootfs, mount);
@@ -104,13 +112,15 @@ int filesystem_mount(struct rootfs *rootfs, const struct mount_plan *mount, int 
 	}
 
 	if (is_dev(mount)) {
-		late.set &= ~(uint64_t)MOUNT_ATTR_RDONLY;
 		fd_close(&rootfs->dev);
-		rootfs->dev = fcntl(*tree, F_DUPFD_CLOEXEC, 3);
-		if (rootfs->dev < 0)
-			return fail_errno(err, "cannot keep hold of it");
-	} else if (mount->options.copy_up && mount_options_readonly(&mount->options)) {
-		late.set |= MOUNT_ATTR_RDONLY;
+		TRY(keep_hold(*tree, &rootfs->dev, err));
+	}
+	if (starts_writable(mount) && mount_options_readonly(&mount->options)) {
+		int kept;
+
+		late.set &= ~(uint64_t)MOUNT_ATTR_RDONLY;
+		TRY(keep_hold(*tree, &kept, err));
+		LIST_APPEND(rootfs->readonly_at_last, kept);
 	}
 
 	int result = mount_change(*tree, late, true);

@@ -10,14 +10,14 @@ struct rootfs {
 	int channel; /* to the runtime, which opens what this process may not */
 	int dev;     /* the tmpfs that we mounted on /dev, or -1 */
 	int scratch; /* the profile's tmpfs, or -1 */
+	OCI_LIST(int) readonly_at_last;
 };
 
 #define ROOTFS_INIT(rootfs_plan, parent) ((struct rootfs){ (rootfs_plan), ROOT_INIT, (parent), -1, -1 })
 
 void rootfs_close(struct rootfs *rootfs);
 
-/* Before the mount namespace is made: root in a user namespace may not be able to walk there. */
-_must_check_ int rootfs_approach(const struct rootfs_plan *plan, struct error *err);
+/* `approached`: the image is the working directory. Root in a user namespace may be unable to walk there. */
 _must_check_ int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err);
 /* Makes the root the working directory, where createContainer hooks expect it. */
 _must_check_ int rootfs_visit(const struct rootfs *rootfs, struct error *err);

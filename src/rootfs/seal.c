@@ -16,10 +16,8 @@ static int make_mount_readonly(int mount, struct error *err)
 	int result = mount_change(mount, readonly, false);
 	struct statfs after;
 
-	if (result == 0 && fstatfs(mount, &after) < 0)
-		result = negative_errno();
-	if (result < 0)
-		return fail_code(err, result, "mount_setattr");
+	if (result < 0 || fstatfs(mount, &after) < 0)
+		return fail_code(err, result ?: errno, "mount_setattr");
 	return after.f_flags & ST_RDONLY ? 0 : fail(err, EIO, "it is still writable");
 }
 
@@ -39,7 +37,8 @@ static int mask(const struct rootfs *rootfs, int target, struct error *err)
 	if (fstat(target, &status) < 0)
 		return fail_errno(err, "cannot examine it");
 	if (S_ISDIR(status.st_mode)) {
-		TRY(mount_new("tmpfs", "tmpfs", mount_with_label(rootfs, parameters), MOUNT_ATTR_RDONLY, &cover, err));
+		TRY(mount_new("tmpfs", "tmpfs", mount_with_label(rootfs, parameters), MOUNT_ATTR_RDONLY,
+			      &cover, err));
 		return mount_attach(cover, target, err);
 	}
 	cover = device_open_null(rootfs);
@@ -64,22 +63,13 @@ static int for_each_path(const struct rootfs *rootfs, oci_strings paths, const c
 	return 0;
 }
 
-static bool wants_readonly_dev(const struct rootfs_plan *plan)
-{
-	bool wanted = false;
-
-	FOR_EACH (mount, plan->mounts)
-		if (text_equal(mount->destination, "/dev"))
-			wanted = mount_options_readonly(&mount->options);
-	return wanted;
-}
-
 int rootfs_seal(const struct rootfs *rootfs, struct error *err)
 {
 	const struct rootfs_plan *plan = rootfs->plan;
 
-	if (rootfs->dev >= 0 && wants_readonly_dev(plan) && make_mount_readonly(rootfs->dev, err) < 0)
-		return fail_within(err, "cannot make /dev read-only");
+	FOR_EACH (tmpfs, rootfs->readonly_at_last)
+		if (make_mount_readonly(*tmpfs, err) < 0)
+			return fail_within(err, "cannot make a tmpfs read-only");
 	if (plan->readonly && make_mount_readonly(rootfs->root.fd, err) < 0)
 		return fail_within(err, "cannot make the root read-only");
 	TRY(for_each_path(rootfs, plan->spec->readonly_paths, "cannot protect", make_path_readonly, err));

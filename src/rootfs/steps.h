@@ -15,8 +15,8 @@ _must_check_ int mount_clone(int source, bool recursive);
 _must_check_ int mount_change(int mount, struct mount_attributes attributes, bool recursive);
 _must_check_ int mount_propagate(int mount, uint32_t flags);
 /* Where a mount of `type` may go, made if it is missing. `kind` is S_IFDIR or S_IFREG. */
-_must_check_ int mount_open_target(const struct rootfs *rootfs, const char *path, const char *type, mode_t kind,
-				   int *target, struct error *err);
+_must_check_ int mount_open_target(const struct rootfs *rootfs, const char *path, const char *type,
+				   mode_t kind, int *target, struct error *err);
 _must_check_ int mount_attach(int tree, int target, struct error *err);
 /* Clones `source`, sets attributes while it is detached, and attaches it. */
 _must_check_ int mount_bind(int source, int target, uint64_t attributes, struct error *err);
@@ -43,9 +43,13 @@ _must_check_ int device_open_null(const struct rootfs *rootfs);
 
 /* Attaches the profile's tmpfs at `place`, where the root will then cover it. */
 _must_check_ int scratch_make(struct rootfs *rootfs, int place, struct error *err);
-_must_check_ int scratch_mount(const struct rootfs *rootfs, struct error *err);
+/* A root whose changes go to that tmpfs, detached. */
+_must_check_ int scratch_make_root(const struct rootfs *rootfs, const struct root *image, int *tree,
+				   struct error *err);
+_must_check_ int scratch_mount(const struct rootfs *rootfs, const struct root *image, struct error *err);
 
 /* Before anything is mounted, so that a link cannot lead into a volume. */
 const char *hosts_read_original(const struct rootfs *rootfs);
+/* /etc/hosts, and /etc/resolv.conf if the gateway answers look-ups. */
 _must_check_ int hosts_mount(const struct rootfs *rootfs, const char *original, struct error *err);
-const char *hosts_rewrite(const char *original, const char *hostname);
+const char *hosts_rewrite(const char *original, const char *hostname, bool through_gateway);

@@ -12,19 +12,13 @@
 
 int container_open_init(const struct state *state, int *pidfd, struct error *err)
 {
-	_cleanup_close_ int fd = state->pid > 0 ? sys_pidfd_open((pid_t)state->pid) : -1;
-	int result = state->pid == 0 ? -ESRCH : fd < 0 ? negative_errno() : 0;
-	uint64_t start_time = 0;
+	int fd = task_open((pid_t)state->pid, state->start_time);
 
-	/* The pidfd comes first: if it is alive after the check, the check was about it. */
-	if (result == 0)
-		result = task_start_time((pid_t)state->pid, &start_time);
-	/* EINVAL and ENOENT: the number is now a thread's, or nobody's. */
-	if (result < 0 && result != -ESRCH && result != -ENOENT && result != -EINVAL)
-		return fail_code(err, result, "cannot examine the container's process %u", state->pid);
-	if (result < 0 || start_time != state->start_time || task_has_exited(fd))
+	if (fd == -ESRCH)
 		return fail(err, ESRCH, "container not running");
-	*pidfd = fd_take(&fd);
+	if (fd < 0)
+		return fail_code(err, fd, "cannot examine the container's process %u", state->pid);
+	*pidfd = fd;
 	return 0;
 }
 

@@ -30,6 +30,11 @@ struct state {
 	uint64_t start_time;
 	bool ready; /* `create` has finished */
 
+	uint32_t supervisor_pid; /* 0 for none */
+	uint64_t supervisor_start_time;
+	const char *audit;
+	bool reports; /* the supervisor wants to hear of denials */
+
 	struct cgroup cgroup;
 	const char *rdt_group, *rdt_monitor; /* resctrl directories that are ours to remove */
 

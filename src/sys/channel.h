@@ -14,10 +14,11 @@ enum message_type {
 	MESSAGE_WANT_MOUNT, /* value: an index into the plan's mounts */
 	MESSAGE_MOUNT,      /* fd: that mount, detached */
 	MESSAGE_WANT_HOOKS,
-	MESSAGE_TERMINAL,        /* fd: the pty's master */
-	MESSAGE_READY,           /* value: where the process keeps its private network, or -1 */
-	MESSAGE_ENGINE_LISTENER, /* value: the descriptor's number in the sender */
+	MESSAGE_TERMINAL,         /* fd: the pty's master */
+	MESSAGE_READY,            /* value: where the process keeps its private network, or -1 */
+	MESSAGE_ENGINE_LISTENER,  /* value: the descriptor's number in the sender */
 	MESSAGE_PROFILE_LISTENER, /* fd: the profile's seccomp listener */
+	MESSAGE_EXITED,           /* to the supervisor; value: init's wait status */
 };
 
 struct message {
@@ -40,7 +41,8 @@ _must_check_ int channel_receive(int channel, struct message *message, struct er
 /* Fails unless the message is of that type. */
 _must_check_ int message_check(const struct message *message, enum message_type type, struct error *err);
 /* Both together. With a NULL `message`, makes no call but read(2). */
-_must_check_ int channel_expect(int channel, enum message_type type, struct message *message, struct error *err);
+_must_check_ int channel_expect(int channel, enum message_type type, struct message *message,
+				struct error *err);
 
 _must_check_ int channel_proceed(int channel, struct error *err);
 /* Sends a request and waits to be told to proceed. */

@@ -67,3 +67,4 @@ _must_check_ int link_read(int dir, const char *path, const char **target);
 /* 1 when the descriptor is ready, 0 at the deadline; a negative timeout waits for ever. */
 _must_check_ int fd_wait(int fd, short events, int timeout_ms);
 int64_t monotonic_ms(void);
+int64_t monotonic_us(void);

@@ -42,15 +42,21 @@ int procfs_make_private(struct error *err)
 		return 0;
 	}
 
-	/* An unprivileged caller cannot mount one. The host's belongs to a mount table that no container shares. */
+	/* An unprivileged caller cannot mount one. The host's belongs to a mount table that no container
+	 * shares. */
 	int result = get_handle();
 
 	return result < 0 ? fail_code(err, result, "cannot open /proc") : 0;
 }
 
-void procfs_close(void)
+void procfs_forget(void)
 {
 	fd_close(&handle);
+}
+
+void procfs_close(void)
+{
+	procfs_forget();
 	closed = true;
 }
 

@@ -13,6 +13,8 @@
 _must_check_ int procfs_make_private(struct error *err);
 /* For good: later calls fail rather than trust whatever /proc has become. */
 void procfs_close(void);
+/* For a process that stays on the host and closes its descriptors. */
+void procfs_forget(void);
 
 /* Crosses no mount and no magic link. */
 _must_check_ int procfs_open(const char *path, int flags);
@@ -23,5 +25,6 @@ _must_check_ int procfs_reopen(int fd, int flags);
 _must_check_ int procfs_read(const char *path, char **text);
 _must_check_ int procfs_write(const char *path, const char *text);
 
-/* Changes directory so that a bare descriptor number is a path, for kernel interfaces that only take paths. */
+/* Changes directory so that a bare descriptor number is a path, for kernel interfaces that only take paths.
+ */
 _must_check_ int procfs_enter_fd_directory(void);

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 
 #include "base/list.h"
@@ -15,6 +16,7 @@
 
 /* Counted from the field after the command's name, which may hold anything. */
 #define STAT_START_TIME_INDEX 19
+#define PIDFD_WANT_EXIT (1U << 3)
 
 void task_close(struct task *task)
 {
@@ -79,6 +81,41 @@ int task_start_time(pid_t pid, uint64_t *start_time)
 	if (fields.count <= STAT_START_TIME_INDEX ||
 	    !parse_uint(fields.items[STAT_START_TIME_INDEX], UINT64_MAX, start_time))
 		return -EBADMSG;
+	return 0;
+}
+
+int task_open(pid_t pid, uint64_t start_time)
+{
+	_cleanup_close_ int fd = pid > 0 ? sys_pidfd_open(pid) : -1;
+	int result = pid <= 0 ? -ESRCH : fd < 0 ? negative_errno() : 0;
+	uint64_t found = 0;
+
+	/* The pidfd comes first: if it is alive after the check, the check was about it. */
+	if (result == 0)
+		result = task_start_time(pid, &found);
+	/* The number is now a thread's, or nobody's. */
+	if (result == -EINVAL || result == -ENOENT)
+		return -ESRCH;
+	TRY(result);
+	return found != start_time || task_has_exited(fd) ? -ESRCH : fd_take(&fd);
+}
+
+int task_peek_status(int pidfd, int timeout_ms, int *wait_status)
+{
+	/* The kernel's struct pidfd_info, which the headers of older distributions lack. */
+	struct info {
+		uint64_t mask, cgroup;
+		uint32_t ids[11];
+		int32_t wait_status;
+	} info = { .mask = PIDFD_WANT_EXIT };
+
+	if (ioctl(pidfd, _IOWR(0xFF, 11, struct info), &info) < 0)
+		return negative_errno();
+	if (!(info.mask & PIDFD_WANT_EXIT))
+		return timeout_ms > 0 && fd_wait(pidfd, 0, timeout_ms) > 0
+			       ? task_peek_status(pidfd, 0, wait_status)
+			       : -EAGAIN;
+	*wait_status = info.wait_status;
 	return 0;
 }
 

@@ -28,6 +28,10 @@ void task_end(struct task *child);
 bool task_has_exited(int pidfd);
 /* In clock ticks since boot. */
 _must_check_ int task_start_time(pid_t pid, uint64_t *start_time);
+/* A pidfd for a process that was recorded earlier; -ESRCH if it has exited. */
+_must_check_ int task_open(pid_t pid, uint64_t start_time);
+/* The wait status of someone else's child, once they have reaped it. Needs Linux 6.15. */
+_must_check_ int task_peek_status(int pidfd, int timeout_ms, int *wait_status);
 
 /* What a new program expects: no signal blocked, none ignored. */
 void signals_reset(void);

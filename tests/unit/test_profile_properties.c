@@ -145,7 +145,8 @@ static void generate(struct round *round, long seed)
 
 	oci_strings settings = some_of(
 		"network=engine rootfs=engine pids=none memory=none cpus=2 limits=ceiling user=7 user=0:5 "
-		"capabilities=KILL,NET_ADMIN seccomp=engine allow-mounts=/run",
+		"capabilities=KILL,NET_ADMIN seccomp=engine allow-mounts=/run rootfs=ephemeral "
+		"hide=/work/.env timeout=9s inbound=80",
 		5);
 
 	*round = (struct round){ profile_with(PICK("agent", "strict"), strings_join(settings, " ")),
@@ -208,6 +209,7 @@ static void check_second_pass(const struct round *round)
 	assert_string_equal(refusal_of(&round->profile, &again), "");
 	assert_string_equal(config_text(&again.config), config_text(&round->result.config));
 	assert_int_equal(again.extras.private_network, first->private_network);
+	assert_int_equal(again.extras.root.kind, first->root.kind);
 	assert_true(text_equal(again.extras.scratch.home, first->scratch.home));
 	assert_string_equal(strings_join(again.extras.scratch.directories, " "),
 			    strings_join(first->scratch.directories, " "));
@@ -330,6 +332,12 @@ static void check_grants(const struct round *round)
 			    &round->facts.sources[i].file);
 	check_resources(round);
 	assert_int_equal(out->root.readonly, in->root.readonly || settings->rootfs == ROOTFS_READONLY);
+	assert_int_equal(round->result.extras.root.kind == ROOT_OVERLAY,
+			 !in->root.readonly && settings->rootfs == ROOTFS_EPHEMERAL);
+	assert_int_equal(round->result.extras.supervision.timeout_ms, settings->timeout);
+	assert_true(round->result.extras.supervision.inbound.count <= settings->inbound.count);
+	FOR_EACH (path, settings->hide)
+		assert_true(strings_contain(out->linux_.masked_paths, *path));
 	assert_int_equal(round->result.extras.private_network, settings->network == NETWORK_NONE);
 	assert_int_equal(round->result.extras.syscalls.enforced, settings->seccomp != SYSCALLS_ENGINE);
 	FOR_EACH_IN_ARRAY (index, own) {

@@ -1,0 +1,169 @@
+#include "launch/supervise.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "base/document.h"
+#include "base/list.h"
+#include "base/text.h"
+#include "gateway/gateway.h"
+#include "supervisor/audit.h"
+#include "supervisor/supervisor.h"
+#include "sys/procfs.h"
+#include "sys/root.h"
+
+#define GATEWAY_PATIENCE_MS 2000
+/* The journal takes one datagram, so a command line cannot be of any length. */
+#define LOGGED_ARGUMENT_BYTES (16 * KIB)
+
+static bool wants_gateway(const struct supervision *supervision)
+{
+	return supervision->allow_hosts.count > 0 || supervision->inbound.count > 0;
+}
+
+bool supervision_is_needed(const struct supervision *supervision)
+{
+	return supervision->timeout_ms || supervision->cpu_time_ms || supervision->reports ||
+	       wants_gateway(supervision);
+}
+
+static int open_namespace(const struct child *init, enum namespace_index index, int *fd, struct error *err)
+{
+	*fd = procfs_follow(text_format("%d/ns", init->task.pid), namespace_types[index].file, O_RDONLY);
+	return *fd < 0 ? fail_code(err, *fd, "cannot open the %s namespace", namespace_types[index].name) : 0;
+}
+
+/* The engine's own copy of a file such as /etc/hosts, or else the host's. */
+static const char *engine_file(const struct plan *plan, const char *path)
+{
+	const struct mount_plan *mount = plan_find_bind(&plan->rootfs, path);
+
+	return mount ? mount->source : access(path, F_OK) == 0 ? path : NULL;
+}
+
+static int start_gateway(const struct create_request *request, const struct plan *plan, int engine_network,
+			 const struct state *state, struct child *init, int *events, struct error *err)
+{
+	_cleanup_close_ int private_network = -1, lent_network = -1, user_namespace = -1;
+
+	TRY(container_open_private_network(state, &private_network, err));
+	if (plan->lends_network)
+		TRY(open_namespace(init, NAMESPACE_NETWORK, &lent_network, err));
+	if (namespace_is_entered(&plan->namespaces, NAMESPACE_USER))
+		TRY(open_namespace(init, NAMESPACE_USER, &user_namespace, err));
+
+	struct gateway_request gateway = {
+		.allow_hosts = plan->extras->supervision.allow_hosts,
+		.inbound = plan->extras->supervision.inbound,
+		.private_network = private_network,
+		.outer_network = plan->lends_network ? lent_network : engine_network,
+		.user_namespace = user_namespace,
+		.inbound_on_loopback = request->sandboxing != NULL,
+		.resolv_conf = engine_file(plan, "/etc/resolv.conf"),
+		.hosts = engine_file(plan, "/etc/hosts"),
+		.init_pidfd = init->task.pidfd,
+	};
+
+	return gateway_start(&gateway, &init->gateway, events, err);
+}
+
+/* Nothing has run in the container yet, so the path still leads to what we mounted. */
+static int open_scratch(const struct plan *plan, const struct child *init)
+{
+	const struct scratch *scratch = &plan->extras->scratch;
+
+	if (!plan->extras->supervision.reports || scratch->directories.count == 0)
+		return -1;
+
+	_cleanup_(root_close) struct root root = { procfs_follow(text_format("%d", init->task.pid), "root",
+								 O_PATH) };
+
+	return root.fd < 0 ? -1 : root_resolve(&root, scratch->directories.items[0], O_DIRECTORY);
+}
+
+static void remove_abandoned(const struct container *container)
+{
+	struct error ignored;
+
+	if (container_delete(container->state_root, container->state.id, true, &ignored) < 0)
+		return; /* the state remains, for `delete --force` */
+}
+
+int supervision_begin(const struct create_request *request, const struct plan *plan, int engine_network,
+		      struct container *container, struct child *init, struct error *err)
+{
+	const struct supervision *supervision = &plan->extras->supervision;
+	_cleanup_close_ int events = -1, scratch = -1;
+	struct state *state = &container->state;
+
+	if (!supervision_is_needed(supervision))
+		return 0;
+	if (wants_gateway(supervision))
+		TRY(start_gateway(request, plan, engine_network, state, init, &events, err));
+	scratch = open_scratch(plan, init);
+
+	struct supervisor_request supervisor = {
+		.container = container,
+		.supervision = supervision,
+		.init_pidfd = init->task.pidfd,
+		.scratch = scratch,
+		.gateway_events = events,
+		.attended = !request->attachment.detach,
+		.abandon = request->sandboxing ? remove_abandoned : NULL,
+	};
+
+	TRY(supervisor_start(&supervisor, &init->supervisor, &init->outcome, err));
+	state->supervisor_pid = (uint32_t)init->supervisor.pid;
+
+	int result = task_start_time(init->supervisor.pid, &state->supervisor_start_time);
+
+	return result < 0 ? fail_code(err, result, "cannot examine the supervisor") : 0;
+}
+
+void supervision_reap(struct child *init)
+{
+	task_end(&init->supervisor);
+	/* Left to itself, it takes its own child with it first. */
+	if (init->gateway.pid > 0 && fd_wait(init->gateway.pidfd, POLLIN, GATEWAY_PATIENCE_MS) < 0)
+		return;
+	task_end(&init->gateway);
+}
+
+int audit_create(const struct resolved *resolved, const char *id, struct error *err)
+{
+	const char *target = resolved->profile.settings.audit;
+	struct error refusal;
+
+	if (!target)
+		return 0;
+
+	struct json *details = json_new(JSON_OBJECT);
+	bool refused = changes_check(&resolved->profile, resolved->rewritten.changes, &refusal) < 0;
+
+	json_append(details, "profile", json_string(resolved->profile.name));
+	json_append(details, "refused", json_bool(refused));
+	json_append(details, "changes", changes_to_json(resolved->rewritten.changes));
+	return audit_record(target, id, "create", details, err);
+}
+
+int audit_process(const struct state *state, const char *event, const struct oci_process *process,
+		  struct error *err)
+{
+	size_t room = LOGGED_ARGUMENT_BYTES;
+
+	if (!state->audit)
+		return 0;
+
+	struct json *details = json_new(JSON_OBJECT),
+		    *args = json_append(details, "args", json_new(JSON_ARRAY));
+
+	for (size_t i = 0; i < process->args.count && room > 0; i++) {
+		size_t length = strnlen(process->args.items[i], room - 1);
+
+		json_append(args, NULL, json_bytes(process->args.items[i], length));
+		room -= length + 1;
+	}
+	json_append(details, "uid", json_uint(process->user.uid));
+	json_append(details, "cwd", json_string(process->cwd));
+	return audit_record(state->audit, state->id, event, details, err);
+}

@@ -1,0 +1,19 @@
+/* The processes that some settings put beside a container: the supervisor, and the network gateway. */
+#pragma once
+
+#include "launch/inside.h"
+#include "launch/launch.h"
+
+bool supervision_is_needed(const struct supervision *supervision);
+
+/* When init is ready. Records the supervisor in the state, which the caller then saves. */
+_must_check_ int supervision_begin(const struct create_request *request, const struct plan *plan,
+				   int engine_network, struct container *container, struct child *init,
+				   struct error *err);
+/* For init's parent, once the container has been torn down. */
+void supervision_reap(struct child *init);
+
+/* Events of the audit log, if the profile has one. */
+_must_check_ int audit_create(const struct resolved *resolved, const char *id, struct error *err);
+_must_check_ int audit_process(const struct state *state, const char *event,
+			       const struct oci_process *process, struct error *err);

@@ -1,0 +1,145 @@
+#include "sandbox/attend.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "launch/relay.h"
+#include "supervisor/outcome.h"
+#include "sys/syscalls.h"
+
+enum {
+	INIT,
+	STATUSES,
+	SIGNALS,
+	CALLER,
+	SUPERVISOR,
+	FIRST_CAPTURE,
+	FIRST_RELAY = FIRST_CAPTURE + CAPTURED_STREAMS,
+	WATCH_COUNT = FIRST_RELAY + RELAY_WATCHES,
+};
+
+static void signal_init(const struct attendance *attendance, int signal)
+{
+	sys_pidfd_signal(attendance->init->task.pidfd, signal);
+}
+
+static void pass_signals(struct attendance *attendance)
+{
+	struct signalfd_siginfo info;
+
+	while (read(attendance->signals, &info, sizeof(info)) == sizeof(info)) {
+		attendance->asked_to_stop |= info.ssi_signo == SIGTSTP;
+		if (info.ssi_signo == SIGWINCH && attendance->init->terminal >= 0)
+			relay_copy_window_size(attendance->init->terminal);
+		else if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE)
+			signal_init(attendance, (int)info.ssi_signo);
+	}
+}
+
+/* The shell sees only us, so we stop when the command does. With no shell, the kernel ignores this. */
+static void stop_with_command(const struct attendance *attendance, struct relay *relay)
+{
+	sigset_t stop;
+
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTSTP);
+	relay_release_terminal(relay);
+	kill(getpid(), SIGTSTP);
+	sigprocmask(SIG_UNBLOCK, &stop, NULL);
+	sigprocmask(SIG_BLOCK, &stop, NULL);
+	if (attendance->init->terminal >= 0)
+		relay_copy_window_size(attendance->init->terminal);
+	signal_init(attendance, SIGCONT);
+}
+
+static void take_statuses(struct attendance *attendance, struct relay *relay, struct oci_int *ended)
+{
+	ssize_t count;
+	int status;
+
+	while ((count = read(attendance->statuses, &status, sizeof(status))) == sizeof(status)) {
+		if (!WIFSTOPPED(status))
+			*ended = OCI_INT(status);
+		/* A command that stops itself with SIGSTOP must not be able to hang a harness. */
+		else if (WSTOPSIG(status) == SIGTSTP &&
+			 (attendance->init->terminal >= 0 || attendance->asked_to_stop))
+			stop_with_command(attendance, relay);
+		attendance->asked_to_stop = false;
+	}
+	if (count == 0)
+		fd_close(&attendance->statuses);
+}
+
+static int patience(struct attendance *attendance, const struct relay *relay)
+{
+	int64_t left_ms =
+		attendance->backstop_us ? (attendance->backstop_us - monotonic_us()) / 1000 : INT_MAX;
+
+	if (left_ms <= 0) {
+		attendance->init->outcome->cut_short = attendance->init->outcome->cut_short ?: CUT_BY_TIMEOUT;
+		attendance->backstop_us = 0;
+		signal_init(attendance, SIGKILL);
+		return 0;
+	}
+	return relay->in_background ? relay_patience_ms(relay) : (int)MIN(left_ms, INT_MAX);
+}
+
+static int reap(struct attendance *attendance, struct oci_int ended, struct error *err)
+{
+
+	struct rusage usage;
+	int status;
+
+	if (TEMP_FAILURE_RETRY(wait4(attendance->init->task.pid, &status, 0, &usage)) < 0)
+		return fail_errno(err, "cannot wait for the sandbox");
+	attendance->init->task.pid = 0;
+	attendance->reaped_cpu_us =
+		OCI_UINT((uint64_t)((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
+				    usage.ru_utime.tv_usec + usage.ru_stime.tv_usec));
+	return ended.set ? (int)ended.value : status;
+}
+
+int attend(struct attendance *attendance, struct error *err)
+{
+	struct pollfd watched[WATCH_COUNT] = {
+		[INIT] = { attendance->init->task.pidfd, POLLIN },
+		[SIGNALS] = { attendance->signals, POLLIN },
+		[CALLER] = { attendance->caller, POLLIN },
+		[SUPERVISOR] = { attendance->needs_supervisor ? attendance->init->supervisor.pidfd : -1,
+				 POLLIN },
+	};
+	_cleanup_(relay_end) struct relay relay;
+	struct oci_int ended = { 0 };
+
+	relay_begin(&relay, attendance->init->terminal);
+	while (!watched[INIT].revents) {
+		watched[STATUSES] = (struct pollfd){ attendance->statuses, POLLIN };
+		for (size_t i = 0; i < CAPTURED_STREAMS; i++)
+			watched[FIRST_CAPTURE + i] = (struct pollfd){ attendance->capture->pipes[i], POLLIN };
+		relay_watch(&relay, &watched[FIRST_RELAY]);
+		if (TEMP_FAILURE_RETRY(poll(watched, WATCH_COUNT, patience(attendance, &relay))) < 0)
+			return fail_errno(err, "cannot wait for the sandbox");
+
+		relay_move(&relay, &watched[FIRST_RELAY]);
+		for (size_t i = 0; i < CAPTURED_STREAMS; i++)
+			if (watched[FIRST_CAPTURE + i].revents)
+				capture_read(attendance->capture, i);
+		if (watched[SIGNALS].revents)
+			pass_signals(attendance);
+		if (watched[STATUSES].revents || watched[INIT].revents)
+			take_statuses(attendance, &relay, &ended);
+		if (watched[CALLER].revents || watched[SUPERVISOR].revents) {
+			watched[CALLER].fd = watched[SUPERVISOR].fd = -1;
+			signal_init(attendance, SIGKILL);
+		}
+	}
+	/* Every writer died with init, so this ends. */
+	for (size_t i = 0; i < CAPTURED_STREAMS; i++)
+		while (capture_read(attendance->capture, i))
+			;
+	return reap(attendance, ended, err);
+}

@@ -1,0 +1,20 @@
+/* Staying with a sandbox until it ends, so that it behaves like a command run directly. */
+#pragma once
+
+#include "launch/launch.h"
+#include "sandbox/capture.h"
+
+struct attendance {
+	struct child *init;
+	struct capture *capture;
+	int signals;
+	int statuses;          /* init writes here each time the command stops, and when it ends */
+	int caller;            /* a pidfd for our parent, or -1 */
+	int64_t backstop_us;   /* when to kill it if the supervisor has not; 0 for never */
+	bool needs_supervisor; /* for a limit that the backstop does not cover */
+	bool asked_to_stop;
+	struct oci_uint reaped_cpu_us; /* of init and all that it waited for */
+};
+
+/* Returns the command's wait status, once init has been reaped. */
+_must_check_ int attend(struct attendance *attendance, struct error *err);

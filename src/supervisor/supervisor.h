@@ -1,0 +1,33 @@
+/*
+ * The one process beside a container that needs a clock, an audit trail or a report. It only watches and
+ * kills: if it dies, the kernel answers the calls that it was told of with ENOSYS, so nothing becomes allowed.
+ */
+#pragma once
+
+#include "config/extras.h"
+#include "state/state.h"
+#include "supervisor/outcome.h"
+#include "sys/channel.h"
+#include "sys/task.h"
+
+struct supervisor_request {
+	const struct container *container;
+	const struct supervision *supervision;
+	int init_pidfd;
+	int scratch;        /* a directory on the scratch tmpfs, or -1 */
+	int gateway_events; /* or -1 */
+	bool attended;      /* the caller stays, and will send MESSAGE_EXITED */
+	/* If set, the container dies with the caller, and this is then called to remove it. */
+	void (*abandon)(const struct container *container);
+};
+
+/* `outcome` stays shared with the supervisor, and is complete once that has exited. */
+_must_check_ int supervisor_start(const struct supervisor_request *request, struct task *supervisor,
+				  struct outcome **outcome, struct error *err);
+
+/* MESSAGE_PROCEED starts the clock; the others are MESSAGE_PROFILE_LISTENER and MESSAGE_EXITED. */
+_must_check_ int supervisor_tell(const struct container *container, enum message_type type, int value, int fd,
+				 struct error *err);
+bool supervisor_answers(const struct container *container);
+/* For teardown, once init has exited: gives it time to write its last event, and then ends it. */
+_must_check_ int supervisor_await(const struct state *state, struct error *err);
