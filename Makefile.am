@@ -24,6 +24,7 @@ include src/local.mk
 include src/profile/local.mk
 include src/cgroup/local.mk
 include src/seccomp/local.mk
+include src/install/local.mk
 include src/gateway/local.mk
 include tests/local.mk
 include contrib/local.mk

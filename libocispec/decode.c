@@ -1,6 +1,7 @@
 /* A tree to a struct. */
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "libocispec/fields.h"
 #include "libocispec/text.h"
@@ -182,6 +183,17 @@ static bool decode_field(struct source source, const struct field *field, char *
 	return REFUSE(source, "the schema is damaged");
 }
 
+/* Go ignores the case of a key, so hand-written configs with "pagesize" or "readOnly" work under runc. */
+static const struct json *find_member(const struct json *object, const char *key)
+{
+	const struct json *found = json_member(object, key);
+
+	for (const struct json *member = object->first; member && !found; member = member->next)
+		if (strcasecmp(member->key, key) == 0)
+			found = member;
+	return found;
+}
+
 static bool decode_struct(struct source source, const struct schema *schema, char *out)
 {
 	if (schema->is_value)
@@ -192,7 +204,7 @@ static bool decode_struct(struct source source, const struct schema *schema, cha
 		*(bool *)out = true;
 	for (const struct field *field = schema->fields; field->key; field++) {
 		struct json_path step = { .parent = source.path, .key = field->key };
-		struct source member = { source.decoder, &step, json_member(source.node, field->key) };
+		struct source member = { source.decoder, &step, find_member(source.node, field->key) };
 
 		if (member.node && member.node->type != JSON_NULL) {
 			if (!decode_field(member, field, out))

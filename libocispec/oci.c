@@ -123,7 +123,7 @@ static const struct field intel_rdt_fields[] = {
 static const struct schema oci_intel_rdt_schema = SCHEMA_WITH_SET(struct oci_intel_rdt, intel_rdt_fields);
 
 static const struct field memory_policy_fields[] = {
-	FIELD_STRING(struct oci_memory_policy, mode, "mode", REQUIRED),
+	FIELD_STRING(struct oci_memory_policy, mode, "mode", OPTIONAL),
 	FIELD_STRING(struct oci_memory_policy, nodes, "nodes", OPTIONAL),
 	FIELD_STRINGS(struct oci_memory_policy, flags, "flags", OPTIONAL),
 	FIELD_END,

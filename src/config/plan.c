@@ -61,6 +61,22 @@ static void plan_namespaces(const struct plan_inputs *inputs, struct plan *plan)
 		namespaces->fresh |= namespace_types[NAMESPACE_NETWORK].flag;
 }
 
+/* To runc, a destination may start with the root's path on the host. A profile has judged it as written. */
+static const struct oci_mount *relative_to_root(const struct plan_inputs *inputs,
+						const struct oci_mount *mount)
+{
+	const char *rest = text_after(mount->destination, inputs->rootfs);
+
+	if (inputs->extras->hardened || !rest || rest[0] != '/')
+		return mount;
+
+	struct oci_mount *moved = NEW(struct oci_mount);
+
+	*moved = *mount;
+	moved->destination = rest;
+	return moved;
+}
+
 static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 {
 	const struct oci_config *config = inputs->config;
@@ -80,7 +96,7 @@ static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 		.cgroup = inputs->cgroup,
 	};
 	for (size_t i = 0; i < config->mounts.count; i++) {
-		const struct oci_mount *spec = &config->mounts.items[i];
+		const struct oci_mount *spec = relative_to_root(inputs, &config->mounts.items[i]);
 		struct mount_plan mount = { .spec = spec, .destination = path_clean(spec->destination) };
 
 		mount_options_parse(spec, &mount.options);

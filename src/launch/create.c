@@ -192,7 +192,7 @@ static int spawn_init(struct creation *creation, struct error *err)
 static int run_runtime_hooks(const struct creation *creation, struct error *err)
 {
 	const struct task *init = &creation->init->task;
-	struct oci_state state = container_describe(&creation->container->state, STATUS_CREATING);
+	struct oci_state state = container_describe(&creation->container->state, STATUS_CREATED);
 	struct hook_context context = { &creation->config.hooks, &state, NULL, init->pidfd };
 
 	/* With the pid, so that `delete --force` can end a hook that hangs. */

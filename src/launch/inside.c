@@ -26,9 +26,9 @@ struct held {
 	int private_network; /* while it waits in the engine's; else -1 */
 };
 
-static int run_hooks(const struct entry *entry, enum hook_stage stage, enum status status, struct error *err)
+static int run_hooks(const struct entry *entry, enum hook_stage stage, struct error *err)
 {
-	struct oci_state state = container_describe(&entry->container->state, status);
+	struct oci_state state = container_describe(&entry->container->state, STATUS_CREATED);
 	struct hook_context context = { &entry->config->hooks, &state, entry->process.envp, -1 };
 
 	state.pid = (uint32_t)getpid();
@@ -100,7 +100,7 @@ static int build_container(const struct entry *entry, struct held *held, struct 
 	if (plan_pauses_for_hooks(plan->config)) {
 		TRY(channel_ask(held->channel, MESSAGE_WANT_HOOKS, 0, -1, err));
 		TRY(rootfs_visit(&rootfs, err));
-		TRY(run_hooks(entry, HOOK_CREATE_CONTAINER, STATUS_CREATING, err));
+		TRY(run_hooks(entry, HOOK_CREATE_CONTAINER, err));
 	}
 	/* Otherwise after the hooks, which may add the interface that a sysctl names. */
 	if (!plan->lends_network)
@@ -201,7 +201,7 @@ static int set_up(struct entry *entry, struct held *held, struct error *err)
 	TRY(await_start(entry, held, err));
 	TRY(confine(entry, held, err));
 	if (entry->plan)
-		TRY(run_hooks(entry, HOOK_START_CONTAINER, STATUS_CREATED, err));
+		TRY(run_hooks(entry, HOOK_START_CONTAINER, err));
 	if (entry->statuses >= 0)
 		TRY(reaper_fork(entry->statuses, entry->process.plan->spec->terminal, err));
 	return 0;

@@ -43,8 +43,11 @@ const char *hosts_rewrite(const char *original, const char *hostname, bool throu
 
 		if (words.count < 2)
 			continue;
-		has_localhost |= strings_contain(words, "localhost");
-		if (strings_contain(words, hostname)) {
+
+		oci_strings names = { words.items + 1, words.count - 1, 0 };
+
+		has_localhost |= strings_contain(names, "localhost");
+		if (strings_contain(names, hostname)) {
 			has_hostname = true;
 			if (!is_loopback(words.items[0]))
 				words.items[0] = "127.0.0.1";

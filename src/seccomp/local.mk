@@ -17,4 +17,4 @@ tests_unit_test_seccomp_engine_SOURCES = tests/unit/test_seccomp_engine.c tests/
 tests_unit_test_seccomp_engine_LDADD = $(LDADD) $(CMOCKA_LIBS)
 endif
 
-include src/install/local.mk
+

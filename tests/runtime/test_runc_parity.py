@@ -51,6 +51,7 @@ def test_each_ambient_capability_that_is_dropped_is_named(runtime, bundle):
 
 
 @pytest.mark.parametrize("policy, phrase", [
+    ({}, "invalid memory policy mode"),
     ({"mode": "INTERLEAVE", "nodes": "0"}, "invalid memory policy mode"),
     ({"mode": "MPOL_BIND", "nodes": "0", "flags": ["odd"]}, "invalid memory policy flag"),
     ({"mode": "MPOL_BIND", "nodes": "0-9876543210"}, "invalid memory policy node"),
@@ -82,3 +83,19 @@ def test_a_hook_that_was_killed_differs_from_one_that_exited(runtime, bundle, sc
 @pytest.mark.parametrize("words", [("help", "odd"), ("odd", "-h"), ("odd", "--help")])
 def test_help_for_an_unknown_command(runtime, words):
     assert "No help topic for 'odd'" in runtime(*words).error()
+
+
+def test_the_case_of_a_key_does_not_matter(runtime, bundle):
+    bundle.config["root"]["readOnly"] = True
+    assert "ro" in runtime.facts(bundle).mounts["/"].flags
+
+
+def test_a_destination_may_start_with_the_roots_path(runtime, bundle):
+    bundle.mount(f"{bundle.rootfs}/data", "tmpfs").mount(f"{bundle.rootfs}-data", "tmpfs")
+    assert {"/data", f"{bundle.rootfs}-data"} <= runtime.facts(bundle).mounts.keys()
+
+
+@pytest.mark.agentbox
+def test_under_a_profile_a_destination_is_as_written(runtime, bundle):
+    bundle.mount(f"{bundle.rootfs}/data", "tmpfs")
+    assert f"{bundle.rootfs}/data" in runtime.using(profile="agent").facts(bundle).mounts
