@@ -19,3 +19,14 @@ libagentbox_a_SOURCES += \
 	src/gateway/start.c \
 	src/gateway/steering.c src/gateway/steering.h \
 	src/gateway/tls_hello.c src/gateway/tls_hello.h
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/test_gateway_rules tests/unit/test_gateway_parsers
+TESTS += tests/unit/test_gateway_rules tests/unit/test_gateway_parsers
+tests_unit_test_gateway_rules_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_gateway_parsers_LDADD = $(LDADD) $(CMOCKA_LIBS)
+endif
+
+EXTRA_DIST += \
+	tests/fuzz/fuzz_dns.c tests/fuzz/fuzz_tls_hello.c \
+	$(wildcard $(srcdir)/tests/bench/relay* $(srcdir)/contrib/examples/code-service/*)
