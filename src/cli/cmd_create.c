@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "base/list.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/attachment.h"
+#include "config/namespace_types.h"
 #include "launch/foreground.h"
 #include "launch/notify.h"
 
@@ -47,6 +49,19 @@ static int read_request(const struct globals *globals, const struct arguments *a
 			 &oci_config_schema, config, err);
 }
 
+static int create_and_warn(const struct create_request *request, struct container *container,
+			   struct child *init, struct error *err)
+{
+	TRY(container_create(request, container, init, err));
+	if (container->state.cgroup.manager == CGROUP_DISABLED &&
+	    request->what.cgroup_choice != CGROUP_CHOOSE_DISABLED &&
+	    !config_namespace(request->what.config, NAMESPACE_PID))
+		log_warning("with neither a cgroup nor a pid namespace, `kill` and `delete` reach only the "
+			    "first process. "
+			    "Such configuration is strongly discouraged: add a pid namespace");
+	return 0;
+}
+
 static int create(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {
 	_cleanup_(container_close) struct container container = CONTAINER_INIT;
@@ -55,7 +70,7 @@ static int create(const struct globals *globals, const struct arguments *argumen
 
 	TRY(read_request(globals, arguments, &request, err));
 	request.attachment.detach = true;
-	return container_create(&request, &container, &init, err);
+	return create_and_warn(&request, &container, &init, err);
 }
 
 static int run(const struct globals *globals, const struct arguments *arguments, struct error *err)
@@ -69,7 +84,7 @@ static int run(const struct globals *globals, const struct arguments *arguments,
 	request.starts_at_once = true;
 	if (!request.attachment.detach)
 		TRY(foreground_begin(!option_given(arguments, "no-subreaper"), &signals, err));
-	TRY(container_create(&request, &container, &init, err));
+	TRY(create_and_warn(&request, &container, &init, err));
 	if (request.attachment.detach)
 		return init.notify >= 0 ? notify_await(&container, init.notify, request.notify_socket, err)
 					: 0;

@@ -1,5 +1,7 @@
 """Details of runc's behaviour and wording that its callers can depend on."""
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -99,3 +101,17 @@ def test_a_destination_may_start_with_the_roots_path(runtime, bundle):
 def test_under_a_profile_a_destination_is_as_written(runtime, bundle):
     bundle.mount(f"{bundle.rootfs}/data", "tmpfs")
     assert f"{bundle.rootfs}/data" in runtime.using(profile="agent").facts(bundle).mounts
+
+
+@pytest.mark.root
+@pytest.mark.cgroupfs
+def test_a_warning_when_nothing_holds_the_processes_together(runtime, bundle, workspace):
+    user = 23456
+    os.chown(workspace.path, user, user)
+    runtime.binary = Path(shutil.copy(runtime.binary, workspace.directory()))
+    runtime.prefix = ("setpriv", "--reuid", user, "--regid", user, "--clear-groups")
+    del bundle.linux["cgroupsPath"], bundle.linux["resources"]
+    bundle.user_namespace(user).map_ids([(0, user, 1)], [(0, user, 1)]).command("true")
+    runtime.run(bundle).ok()
+    result = runtime.run(bundle.without_namespace("pid").without_mounts("/proc"))
+    assert result.code == 0 and "strongly discouraged" in result.err
