@@ -50,42 +50,36 @@ int doors_open_inbound(const struct gateway_request *request, door_list *doors, 
 
 		if (fd < 0)
 			return fail_code(err, fd, "inbound: cannot listen on port %u", port);
-		LIST_APPEND(*doors, (struct door){ DOOR_INBOUND, fd, port, port });
+		LIST_APPEND(*doors, (struct door){ DOOR_INBOUND, fd, port });
 	}
 	return 0;
 }
 
-/* Takes the next spare port, or without `spare` the real one. */
-static int open_door(enum door_kind kind, uint16_t port, uint16_t *spare, door_list *doors, struct error *err)
-{
-	struct door door = { kind, -1, port, port };
-
-	if (kind == DOOR_OUTBOUND && !spare && find_door(*doors, DOOR_INBOUND, port))
-		return fail(err, EADDRINUSE,
-			    "port %u can be in both inbound and allow-hosts only with nftables in the kernel",
-			    port);
-	if (spare)
-		do
-			door.bound_port = (*spare)++;
-		while (find_door(*doors, DOOR_INBOUND, door.bound_port));
-	door.fd = kind == DOOR_OUTBOUND ? inet_serve(NULL, door.bound_port, SOCK_STREAM)
-					: inet_serve(GATEWAY_RESOLVER, door.bound_port, SOCK_DGRAM);
-	if (door.fd < 0)
-		return fail_code(err, door.fd, "allow-hosts: cannot listen for port %u", port);
-	inet_limit_buffer(door.fd);
-	LIST_APPEND(*doors, door);
-	return 0;
-}
-
-static int open_doors(host_rules rules, uint16_t *spare, door_list *doors, struct error *err)
+static void plan_door(enum door_kind kind, uint16_t port, uint16_t *next_spare, door_list *doors)
 {
 	_Static_assert(FIRST_SPARE_PORT + HOST_RULES_MAX + MOST_INBOUND_PORTS < UINT16_MAX,
 		       "enough spare ports");
 
-	TRY(open_door(DOOR_NAME_SERVER, DNS_PORT, spare, doors, err));
-	FOR_EACH (rule, rules)
-		if (!find_door(*doors, DOOR_OUTBOUND, rule->port))
-			TRY(open_door(DOOR_OUTBOUND, rule->port, spare, doors, err));
+	if (find_door(*doors, kind, port))
+		return;
+	while (find_door(*doors, DOOR_INBOUND, *next_spare))
+		++*next_spare;
+	LIST_APPEND(*doors, (struct door){ kind, -1, port, (*next_spare)++ });
+}
+
+static int open_door(struct door *door, bool steered, door_list doors, struct error *err)
+{
+	uint16_t port = steered ? door->spare_port : door->port;
+
+	if (door->kind == DOOR_OUTBOUND && find_door(doors, DOOR_INBOUND, port))
+		return fail(err, EADDRINUSE,
+			    "port %u is in both inbound and allow-hosts, which needs nftables in the kernel",
+			    port);
+	door->fd = door->kind == DOOR_OUTBOUND ? inet_serve(NULL, port, SOCK_STREAM)
+					       : inet_serve(GATEWAY_RESOLVER, port, SOCK_DGRAM);
+	if (door->fd < 0)
+		return fail_code(err, door->fd, "allow-hosts: cannot listen for port %u", door->port);
+	inet_limit_buffer(door->fd);
 	return 0;
 }
 
@@ -96,21 +90,15 @@ static bool is_loopback_rule(const struct host_rule *rule)
 
 static void steer_rule(struct steering *steering, const struct host_rule *rule, door_list doors)
 {
-	steer_request(steering, rule->kind == HOST_RULE_RANGE ? &rule->range : &stand_in_range, IPPROTO_TCP,
-		      rule->port, find_door(doors, DOOR_OUTBOUND, rule->port)->bound_port);
+	steer_to_port(steering, rule->kind == HOST_RULE_RANGE ? &rule->range : &stand_in_range, IPPROTO_TCP,
+		      rule->port, find_door(doors, DOOR_OUTBOUND, rule->port)->spare_port);
 }
 
 static void steer_to_doors(struct steering *steering, host_rules rules, door_list doors)
 {
-	uint8_t *steered_names = NEW_ARRAY(uint8_t, doors.count);
-
-	FOR_EACH (rule, rules) {
-		uint8_t *steered = &steered_names[find_door(doors, DOOR_OUTBOUND, rule->port) - doors.items];
-
-		if (rule->kind == HOST_RULE_RANGE ? !is_loopback_rule(rule) : !*steered)
+	FOR_EACH (rule, rules)
+		if (!is_loopback_rule(rule))
 			steer_rule(steering, rule, doors);
-		*steered |= rule->kind != HOST_RULE_RANGE;
-	}
 	steer_accept(steering, &own_address);
 	steer_accept(steering, &ipv6_loopback);
 	steer_accept(steering, &ipv4_loopback);
@@ -118,12 +106,8 @@ static void steer_to_doors(struct steering *steering, host_rules rules, door_lis
 	FOR_EACH (rule, rules)
 		if (is_loopback_rule(rule) && !find_door(doors, DOOR_INBOUND, rule->port))
 			steer_rule(steering, rule, doors);
-	steer_request(steering, &own_address, IPPROTO_UDP, DNS_PORT,
-		      find_door(doors, DOOR_NAME_SERVER, DNS_PORT)->bound_port);
-	FOR_EACH (door, doors)
-		if (door->kind != DOOR_INBOUND)
-			steer_reply(steering, door->kind == DOOR_OUTBOUND ? IPPROTO_TCP : IPPROTO_UDP,
-				    door->port, door->bound_port);
+	steer_to_port(steering, &own_address, IPPROTO_UDP, DNS_PORT,
+		      find_door(doors, DOOR_NAME_SERVER, DNS_PORT)->spare_port);
 }
 
 /* Without an address beyond 127.0.0.1, getaddrinfo's AI_ADDRCONFIG finds nothing. */
@@ -234,21 +218,26 @@ bool door_read_refusal(const struct door *door, struct in6_addr *address, uint16
 
 int doors_open_outbound(host_rules rules, door_list *doors, struct error *err)
 {
+	uint16_t next_spare = FIRST_SPARE_PORT;
 	struct steering steering;
-	bool steered = steering_open(&steering) == 0;
-	uint16_t spare = FIRST_SPARE_PORT;
-	int result = add_routes(rules, steered);
 
-	if (result < 0)
-		return fail_code(err, result, "allow-hosts: cannot add routes to the private network");
-	TRY(open_doors(rules, steered ? &spare : NULL, doors, err));
-	if (steered) {
-		steer_to_doors(&steering, rules, *doors);
-		result = steering_close(&steering);
-	}
-	if (result < 0)
+	plan_door(DOOR_NAME_SERVER, DNS_PORT, &next_spare, doors);
+	FOR_EACH (rule, rules)
+		plan_door(DOOR_OUTBOUND, rule->port, &next_spare, doors);
+	steering_open(&steering);
+	steer_to_doors(&steering, rules, *doors);
+
+	int result = steering_close(&steering);
+
+	if (result < 0 && steering.applied)
 		return fail_code(err, result,
 				 "allow-hosts: cannot add nftables rules to the private network");
+	result = add_routes(rules, steering.applied);
+	if (result < 0)
+		return fail_code(err, result, "allow-hosts: cannot add routes to the private network");
+	FOR_EACH (door, *doors)
+		if (door->kind != DOOR_INBOUND)
+			TRY(open_door(door, steering.applied, *doors, err));
 	result = watch_refusals(AF_INET, doors) ?: watch_refusals(AF_INET6, doors);
 	return result < 0 ? fail_code(err, result, "allow-hosts: cannot watch for refused connections") : 0;
 }

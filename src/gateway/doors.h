@@ -13,7 +13,7 @@ enum door_kind {
 struct door {
 	enum door_kind kind;
 	int fd;
-	uint16_t port, bound_port; /* as its clients know it, and as it is */
+	uint16_t port, spare_port; /* as its clients know it, and where nftables takes them */
 };
 
 typedef OCI_LIST(struct door) door_list;

@@ -6,7 +6,6 @@
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/tcp.h>
-#include <netinet/udp.h>
 #include <string.h>
 
 #include "gateway/netlink.h"
@@ -17,7 +16,6 @@
 /* Well below what a netlink socket takes at once. */
 #define BATCH_SIZE (64 * KIB)
 /* The same in TCP and UDP. */
-#define SOURCE_PORT offsetof(struct tcphdr, source)
 #define DESTINATION_PORT offsetof(struct tcphdr, dest)
 
 struct number {
@@ -95,6 +93,11 @@ static void match_fact(struct builder *out, uint32_t key, uint8_t value)
 	compare(out, NFT_CMP_EQ, &value, sizeof(value));
 }
 
+static uint8_t family_of(const struct address_range *range)
+{
+	return address_is_ipv4(&range->base) ? NFPROTO_IPV4 : NFPROTO_IPV6;
+}
+
 static void match_destination(struct builder *out, const struct address_range *range)
 {
 	bool ipv4 = address_is_ipv4(&range->base);
@@ -103,32 +106,11 @@ static void match_destination(struct builder *out, const struct address_range *r
 
 	for (unsigned bit = range->bits; bit < 128; bit++)
 		last.s6_addr[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
-	match_fact(out, NFT_META_NFPROTO, ipv4 ? NFPROTO_IPV4 : NFPROTO_IPV6);
+	match_fact(out, NFT_META_NFPROTO, family_of(range));
 	load(out, NFT_PAYLOAD_NETWORK_HEADER,
 	     ipv4 ? offsetof(struct ip, ip_dst) : offsetof(struct ip6_hdr, ip6_dst), size);
 	compare(out, NFT_CMP_GTE, &range->base.s6_addr[sizeof(last) - size], size);
 	compare(out, NFT_CMP_LTE, &last.s6_addr[sizeof(last) - size], size);
-}
-
-/* Matches packets with one port at `offset`, and writes another there. */
-static void replace_port(struct builder *out, uint8_t protocol, uint32_t offset, uint16_t from, uint16_t to)
-{
-	uint32_t checksum =
-		protocol == IPPROTO_TCP ? offsetof(struct tcphdr, check) : offsetof(struct udphdr, check);
-
-	match_fact(out, NFT_META_L4PROTO, protocol);
-	load(out, NFT_PAYLOAD_TRANSPORT_HEADER, offset, sizeof(from));
-	compare(out, NFT_CMP_EQ, &(uint16_t){ htons(from) }, sizeof(from));
-
-	struct opened step = begin_step(out, "immediate", NUMBERS({ NFTA_IMMEDIATE_DREG, NFT_REG_1 }));
-
-	put_data(out, NFTA_IMMEDIATE_DATA, &(uint16_t){ htons(to) }, sizeof(to));
-	end_step(out, step);
-	add_step(out, "payload",
-		 NUMBERS({ NFTA_PAYLOAD_SREG, NFT_REG_1 },
-			 { NFTA_PAYLOAD_BASE, NFT_PAYLOAD_TRANSPORT_HEADER }, { NFTA_PAYLOAD_OFFSET, offset },
-			 { NFTA_PAYLOAD_LEN, sizeof(to) }, { NFTA_PAYLOAD_CSUM_TYPE, NFT_PAYLOAD_CSUM_INET },
-			 { NFTA_PAYLOAD_CSUM_OFFSET, checksum }));
 }
 
 static void accept_packet(struct builder *out)
@@ -158,13 +140,12 @@ static size_t begin_message(struct builder *out, uint16_t type)
 	return netlink_begin(out, NFNL_SUBSYS_NFTABLES << 8 | type, NLM_F_CREATE, &header, sizeof(header));
 }
 
-static int commit(struct steering *steering)
+static void commit(struct steering *steering)
 {
 	mark_batch(&steering->batch, NFNL_MSG_BATCH_END);
-
-	int result = netlink_send(steering->socket, &steering->batch);
-
-	return steering->result = steering->result ?: result;
+	steering->result = steering->result ?: netlink_send(steering->socket, &steering->batch);
+	steering->applied |= steering->result == 0;
+	steering->batch.length = 0;
 }
 
 static struct opened begin_rule(struct steering *steering)
@@ -198,6 +179,7 @@ static void add_chain(struct builder *out)
 	message = begin_message(out, NFT_MSG_NEWCHAIN);
 	put_text(out, NFTA_CHAIN_TABLE, TABLE);
 	put_text(out, NFTA_CHAIN_NAME, CHAIN);
+	put_text(out, NFTA_CHAIN_TYPE, "nat");
 	put_numbers(out, NUMBERS({ NFTA_CHAIN_POLICY, NF_DROP }));
 
 	size_t hook = netlink_nest(out, NFTA_CHAIN_HOOK);
@@ -207,13 +189,13 @@ static void add_chain(struct builder *out)
 	netlink_end(out, message);
 }
 
-int steering_open(struct steering *steering)
+void steering_open(struct steering *steering)
 {
 	struct builder *out = &steering->batch;
 
 	*steering = (struct steering){ .socket = socket(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER) };
 	if (steering->socket < 0)
-		return negative_errno();
+		steering->result = negative_errno();
 	add_chain(out);
 
 	/* Dropping fails a datagram's sender at once, but would leave a connection waiting. */
@@ -222,9 +204,6 @@ int steering_open(struct steering *steering)
 	match_fact(out, NFT_META_L4PROTO, IPPROTO_TCP);
 	add_step(out, "reject", NUMBERS({ NFTA_REJECT_TYPE, NFT_REJECT_TCP_RST }));
 	end_rule(out, rule);
-	if (commit(steering) < 0)
-		fd_close(&steering->socket);
-	return steering->result;
 }
 
 void steer_accept(struct steering *steering, const struct address_range *destination)
@@ -236,24 +215,25 @@ void steer_accept(struct steering *steering, const struct address_range *destina
 	end_rule(&steering->batch, rule);
 }
 
-void steer_request(struct steering *steering, const struct address_range *destination, uint8_t protocol,
+void steer_to_port(struct steering *steering, const struct address_range *destination, uint8_t protocol,
 		   uint16_t port, uint16_t spare_port)
 {
 	struct opened rule = begin_rule(steering);
+	struct builder *out = &steering->batch;
 
-	match_destination(&steering->batch, destination);
-	replace_port(&steering->batch, protocol, DESTINATION_PORT, port, spare_port);
-	accept_packet(&steering->batch);
-	end_rule(&steering->batch, rule);
-}
+	match_destination(out, destination);
+	match_fact(out, NFT_META_L4PROTO, protocol);
+	load(out, NFT_PAYLOAD_TRANSPORT_HEADER, DESTINATION_PORT, sizeof(port));
+	compare(out, NFT_CMP_EQ, &(uint16_t){ htons(port) }, sizeof(port));
 
-void steer_reply(struct steering *steering, uint8_t protocol, uint16_t port, uint16_t spare_port)
-{
-	struct opened rule = begin_rule(steering);
+	struct opened step = begin_step(out, "immediate", NUMBERS({ NFTA_IMMEDIATE_DREG, NFT_REG_1 }));
 
-	replace_port(&steering->batch, protocol, SOURCE_PORT, spare_port, port);
-	accept_packet(&steering->batch);
-	end_rule(&steering->batch, rule);
+	put_data(out, NFTA_IMMEDIATE_DATA, &(uint16_t){ htons(spare_port) }, sizeof(spare_port));
+	end_step(out, step);
+	add_step(out, "nat",
+		 NUMBERS({ NFTA_NAT_TYPE, NFT_NAT_DNAT }, { NFTA_NAT_FAMILY, family_of(destination) },
+			 { NFTA_NAT_REG_PROTO_MIN, NFT_REG_1 }));
+	end_rule(out, rule);
 }
 
 int steering_close(struct steering *steering)
