@@ -23,11 +23,6 @@
 static const char *const engines_parents[] = { "/docker", "/libpod_parent", "/kubepods", "/k8s.io",
 					       "/default" };
 
-static bool is_gone(int result)
-{
-	return result == -ENOENT || result == -ENODEV;
-}
-
 static void listing_close(DIR **listing)
 {
 	if (*listing)
@@ -42,7 +37,7 @@ static int walk_below(int fd, cgroup_visitor visit, void *context)
 
 	if (!listing) {
 		fd_close(&copy);
-		return is_gone(-errno) ? 0 : negative_errno();
+		return cgroup_is_gone(-errno) ? 0 : negative_errno();
 	}
 	for (const struct dirent *entry; (entry = readdir(listing));)
 		if (entry->d_type == DT_DIR && !text_equal(entry->d_name, ".") &&
@@ -56,7 +51,7 @@ static int walk_below(int fd, cgroup_visitor visit, void *context)
 
 		if (result == 0)
 			result = visit(fd, *name, child, context);
-		if (result < 0 && !is_gone(result))
+		if (result < 0 && !cgroup_is_gone(result))
 			return result;
 	}
 	return 0;
@@ -68,7 +63,7 @@ int subtree_walk(int fd, cgroup_visitor visit, void *context)
 
 	int result = visit(-1, NULL, fd, context);
 
-	return is_gone(result) ? 0 : result;
+	return cgroup_is_gone(result) ? 0 : result;
 }
 
 static int collect_pids(int parent, const char *name, int fd, void *context)
@@ -137,7 +132,7 @@ int directory_open(const struct cgroup *cgroup, const struct cgroup_directory *d
 	char tag[64] = "";
 
 	*fd = open(directory->path, OPEN_DIRECTORY);
-	if (*fd < 0 && (is_gone(-errno) || errno == ENOTDIR || errno == ENAMETOOLONG))
+	if (*fd < 0 && (cgroup_is_gone(-errno) || errno == ENOTDIR || errno == ENAMETOOLONG))
 		return DIRECTORY_MISSING;
 	if (*fd < 0)
 		return fail_errno(err, "cannot open the cgroup %s", directory->path);
@@ -162,7 +157,7 @@ int directory_check_unused(const struct cgroup_directory *directory, struct erro
 	oci_ids pids = { 0 };
 	int result = fd < 0 ? negative_errno() : subtree_pids(fd, &pids);
 
-	if (is_gone(result))
+	if (cgroup_is_gone(result))
 		return 0;
 	if (result < 0)
 		return fail_code(err, result, "cannot use %s as a cgroup", path);
@@ -242,7 +237,7 @@ int directory_claim(const struct cgroup *cgroup, const struct cgroup_directory *
 	int result = -EAGAIN;
 
 	/* The teardown of a sibling can remove the parent at any moment until we are in it. */
-	for (int left = CLAIM_ATTEMPTS; left > 0 && (result == -EAGAIN || is_gone(result)); left--)
+	for (int left = CLAIM_ATTEMPTS; left > 0 && (result == -EAGAIN || cgroup_is_gone(result)); left--)
 		result = try_claim(cgroup, directory, lock, err);
 	return result;
 }
@@ -255,7 +250,7 @@ static int remove_child(int parent, const char *name, int fd, void *context)
 
 int directory_remove(const struct cgroup_directory *directory, int fd)
 {
-	if (rmdir(directory->path) == 0 || is_gone(-errno))
+	if (rmdir(directory->path) == 0 || cgroup_is_gone(-errno))
 		return 0;
 
 	/* A caller can be given a cgroup without its parent. The directory then stays, free for the next. */
@@ -266,7 +261,7 @@ int directory_remove(const struct cgroup_directory *directory, int fd)
 		return negative_errno();
 	TRY(subtree_walk(fd, remove_child, NULL));
 	if (!lent)
-		return rmdir(directory->path) == 0 || is_gone(-errno) ? 0 : negative_errno();
+		return rmdir(directory->path) == 0 || cgroup_is_gone(-errno) ? 0 : negative_errno();
 	TRY(subtree_pids(fd, &pids));
 	if (pids.count > 0)
 		return -EBUSY;
@@ -281,7 +276,7 @@ void directory_remove_parents(const struct cgroup_directory *directory)
 
 		if (stat(path, &status) < 0)
 			continue;
-		if (!(status.st_mode & OUR_PARENT) || (rmdir(path) < 0 && !is_gone(-errno)))
+		if (!(status.st_mode & OUR_PARENT) || (rmdir(path) < 0 && !cgroup_is_gone(-errno)))
 			return;
 	}
 }

@@ -21,6 +21,12 @@ static inline bool directory_is_v2(const struct cgroup_directory *directory)
 	return directory->controllers[0] == '\0';
 }
 
+/* Whether a negative errno says that a cgroup was removed, before or after its file was opened. */
+static inline bool cgroup_is_gone(int result)
+{
+	return result == -ENOENT || result == -ENODEV;
+}
+
 bool directory_has(const struct cgroup_directory *directory, const char *controller);
 
 /* Each returns NULL if the cgroup has no such directory. */

@@ -85,7 +85,7 @@ static int write_one(const struct cgroup *cgroup, const struct cgroup_setting *s
 	const struct cgroup_directory *home = home_of(cgroup, setting);
 	int result = home ? control_write(home->path, setting->file, setting->value) : -ENOENT;
 
-	if (result == -ENOENT)
+	if (cgroup_is_gone(result))
 		return setting->optional ? 0 : explain_missing(cgroup, setting, err);
 	if (result == -EBUSY && text_after(setting->file, "memory."))
 		return fail(err, EBUSY, "unable to set memory limit to %s (current usage: %s)",

@@ -92,11 +92,14 @@ int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
 	if (!freezer)
 		return fail(err, ENOTSUP, "cannot pause or resume a container that has no freezer cgroup");
 	TRY(directory_open(cgroup, freezer, &fd, err));
-	if (fd < 0)
-		return fail(err, ESRCH, "container not running");
 
-	int result = frozen ? freeze(freezer, fd, monotonic_ms() + FREEZE_TIMEOUT_MS) : thaw(freezer, fd);
+	int result = -ENOENT;
 
+	if (fd >= 0)
+		result = frozen ? freeze(freezer, fd, monotonic_ms() + FREEZE_TIMEOUT_MS) : thaw(freezer, fd);
+	/* On v2 a frozen process can be killed, and systemd then removes the cgroup. */
+	if (cgroup_is_gone(result))
+		return frozen ? fail(err, ESRCH, "container not running") : 0;
 	if (result < 0 && frozen && thaw(freezer, fd) < 0)
 		return fail_code(err, result, "cannot freeze %s, nor thaw it again", freezer->path);
 	if (result < 0)
@@ -187,7 +190,7 @@ static int kill_all(const struct cgroup *cgroup, const struct cgroup_directory *
 		int thawed = directory_is_v2(freezer) ? thaw(freezer, freezer_fd)
 						      : subtree_walk(freezer_fd, thaw_v1, NULL);
 
-		if (result == 0 && thawed != -ENOENT && thawed != -ENODEV)
+		if (result == 0 && !cgroup_is_gone(thawed))
 			result = thawed;
 	}
 	return result < 0 ? fail_code(err, result, "cannot kill the processes in %s", directory->path) : 0;

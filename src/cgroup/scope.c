@@ -81,7 +81,6 @@ static unit_properties scope_properties(const char *text, pid_t pid)
 	/* Delegation also lets a user's manager fetch a process from outside its own subtree. */
 	unit_add(&properties, "Delegate", variant_number("b", true));
 	unit_add(&properties, "DefaultDependencies", variant_number("b", false));
-	unit_add(&properties, "CollectMode", variant_text("inactive-or-failed"));
 	return properties;
 }
 
@@ -112,7 +111,7 @@ static int unless_gone(int result)
 	return result == -ENOENT ? 0 : result;
 }
 
-/* A unit that failed stays loaded until it is reset, if an annotation changed its CollectMode. */
+/* A unit that failed stays loaded until now, so that an engine can ask whether the OOM killer ended it. */
 static int remove_unit(struct bus *bus, const char *unit, struct error *err)
 {
 	int result = bus_stop_unit(bus, unit, err);
@@ -270,9 +269,11 @@ int scope_adopt_caller(const struct cgroup *cgroup, struct error *err)
 {
 	_cleanup_(bus_close) struct bus bus = BUS_INIT;
 	const char *unit = text_format("agentbox-exec-%.8s-%d.scope", cgroup->owner ?: "", getpid());
+	unit_properties properties = scope_properties("agentbox exec", getpid());
 
+	unit_add(&properties, "CollectMode", variant_text("inactive-or-failed"));
 	TRY(bus_open(true, &bus, err));
-	if (bus_start_unit(&bus, unit, scope_properties("agentbox exec", getpid()), err) < 0)
+	if (bus_start_unit(&bus, unit, properties, err) < 0)
 		return fail_within(err, "cannot start the unit %s", unit);
 	return 0;
 }

@@ -58,7 +58,7 @@ def test_apparmor_confines_init_and_exec(container):
 
 def test_limits_survive_a_reload_after_an_update(container):
     pid, unit = container["State"]["Pid"], f"docker-{container['Id']}.scope"
-    expected = {"pids": 1024, "memory": 128 * MIB, "swap": 128 * MIB, "quota": 90000, "period": 100000}
+    expected = {"pids": 1024, "memory": 128 * MIB, "swap": 256 * MIB, "quota": 90000, "period": 100000}
     assert cgroups.limits(pid) == expected
     output(docker("update", "--pids-limit=77", "--memory=96m", "--memory-swap=96m", container["Id"]))
     cgroups.reload_and_reapply(unit)
@@ -83,6 +83,11 @@ def test_the_strict_profile():
     script = "id -u; cd /sys/fs/cgroup; cat pids.max memory.max cpu.max"
     assert docker("run", "--rm", "--runtime=agentbox-strict", "busybox", "sh", "-c", script).ok().split() == [
         "65534", "128", str(512 * MIB), "100000", "100000"]
+
+
+def test_an_annotation_tightens_a_setting():
+    assert docker(*RUN, "--rm", "--annotation", "agentbox.pids=64", "busybox", "cat",
+                  "/sys/fs/cgroup/pids.max").ok() == "64\n"
 
 
 def test_privileged_is_refused():

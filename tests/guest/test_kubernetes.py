@@ -28,8 +28,8 @@ def is_ready(found):
 def pods(port):
     shared, settings = ({"name": name, "mountPath": f"/{name}"} for name in ("shared", "settings"))
     answers = ["sh", "-c", "probe connect 127.0.0.1 80 | grep -q OK"]
-    # The kill must not come while the engine is still starting the container.
-    eat = "sleep 10; exec probe eat 128"
+    # containerd starts to watch only after the start, and must read the count before the exit.
+    eat = "sleep 20; probe eat 128; status=$?; sleep 20; exit $status"
     return [
         pod("pair",
             container("server", "sh", "-c", "echo hello >/shared/note; exec probe listen 80",

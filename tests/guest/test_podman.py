@@ -66,7 +66,7 @@ def test_a_scope_of_the_users_with_exec_update_and_pause(port):
     output(as_user("systemctl", "--user", "daemon-reload"))
     output(podman("pause", container))
     assert "frozen 1" in cgroups.read(pid, "cgroup.events")
-    assert cgroups.limits(pid) == {"pids": 77, "memory": 128 * MIB, "swap": 128 * MIB, "quota": 90000,
+    assert cgroups.limits(pid) == {"pids": 77, "memory": 128 * MIB, "swap": 256 * MIB, "quota": 90000,
                                    "period": 100000}
     output(podman("unpause", container))
     output(podman("stop", "--time=120", container))

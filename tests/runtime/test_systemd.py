@@ -97,7 +97,7 @@ def test_a_malformed_path(runtime, bundle, path, words):
 @pytest.mark.parametrize("reused", [True, False])
 def test_a_failed_unit_is_cleared(runtime, bundle, new_bundle, reused):
     bundle.resources.update(memory={"limit": 32 * MIB, "swap": 32 * MIB}, unified={"memory.oom.group": "1"})
-    first = runtime.start(bundle.annotate({PROPERTY + "CollectMode": "'inactive'"}))
+    first = runtime.start(bundle)
     # The scope fails only if systemd sees the kill before it sees the scope empty.
     (first.cgroup() / "memory.oom.group").write_text("0")
     first.exec("probe", "eat", 64)
