@@ -215,7 +215,7 @@ static int call(struct bus *bus, const char *path, const char *interface, const 
 		result = fail(err, ETIMEDOUT, "systemd gave no answer in %d s: see \"systemctl%s status\"",
 			      TIMEOUT_MS / 1000, bus->user_manager ? " --user" : "");
 	else if (text_equal(refusal.name, SERVICE ".NoSuchUnit"))
-		result = fail(err, ENOENT, "systemd has no such unit");
+		result = fail(err, ENOENT, "systemd says: %s", refusal.message ?: "no such unit");
 	else if (text_equal(refusal.name, SERVICE ".UnitExists"))
 		result = fail(err, EEXIST, "the unit exists already");
 	else
@@ -253,7 +253,8 @@ static int get_text(struct bus *bus, const char *path, const char *interface, co
 	const char *value;
 
 	TRY(call(bus, path, "org.freedesktop.DBus.Properties", "Get",
-		 variant_pair(variant_text(interface), variant_text(property)), &reply, err));
+		 variant_pair(variant_text(text_format(SERVICE ".%s", interface)), variant_text(property)),
+		 &reply, err));
 	if (sd.message_read(reply, "v", "s", &value) <= 0)
 		return fail(err, EBADMSG, "systemd's %s is not text", property);
 	*text = text_copy(value);
@@ -268,18 +269,18 @@ static struct variant only(const char *unit)
 	return arguments;
 }
 
-int bus_get_text(struct bus *bus, const char *unit, const char *property, const char **text,
-		 struct error *err)
+int bus_get_text(struct bus *bus, const char *unit, const char *interface, const char *property,
+		 const char **text, struct error *err)
 {
 	_cleanup_message_ sd_bus_message *reply = NULL;
 	const char *path;
 
 	if (!unit)
-		return get_text(bus, MANAGER_PATH, MANAGER, property, text, err);
+		return get_text(bus, MANAGER_PATH, interface, property, text, err);
 	TRY(call(bus, MANAGER_PATH, MANAGER, "GetUnit", only(unit), &reply, err));
 	if (sd.message_read(reply, "o", &path) <= 0)
 		return fail(err, EBADMSG, "systemd gave no path for %s", unit);
-	return get_text(bus, path, SERVICE ".Unit", property, text, err);
+	return get_text(bus, path, interface, property, text, err);
 }
 
 static int add_properties(struct bus *bus, unit_properties properties, struct variant *arguments,
@@ -293,7 +294,7 @@ static int add_properties(struct bus *bus, unit_properties properties, struct va
 		struct variant boxed = { .type = "v" };
 
 		if (property->since && !text) {
-			TRY(bus_get_text(bus, NULL, "Version", &text, err));
+			TRY(bus_get_text(bus, NULL, "Manager", "Version", &text, err));
 			text += strcspn(text, "0123456789");
 			if (!parse_uint(text_copy_part(text, strspn(text, "0123456789")), UINT32_MAX,
 					&version))

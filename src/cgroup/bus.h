@@ -27,6 +27,6 @@ _must_check_ int bus_stop_unit(struct bus *bus, const char *unit, struct error *
 _must_check_ int bus_reset_failed_unit(struct bus *bus, const char *unit, struct error *err);
 _must_check_ int bus_set_properties(struct bus *bus, const char *unit, unit_properties properties,
 				    struct error *err);
-/* A string property of a unit, or with a NULL `unit` of the manager. */
-_must_check_ int bus_get_text(struct bus *bus, const char *unit, const char *property, const char **text,
-			      struct error *err);
+/* A string property of a unit, or with a NULL `unit` of the manager. `interface` is like "Unit". */
+_must_check_ int bus_get_text(struct bus *bus, const char *unit, const char *interface, const char *property,
+			      const char **text, struct error *err);

@@ -40,7 +40,7 @@ static int find_user_manager(const char **path, struct error *err)
 	if (access(*path, F_OK) == 0)
 		return 0;
 	TRY(bus_open(true, &bus, err));
-	TRY(bus_get_text(&bus, NULL, "ControlGroup", &reported, err));
+	TRY(bus_get_text(&bus, NULL, "Manager", "ControlGroup", &reported, err));
 	*path = text_format(CGROUP_ROOT "%s", reported);
 	return 0;
 }
@@ -119,16 +119,33 @@ static int remove_unit(struct bus *bus, const char *unit, struct error *err)
 	return unless_gone(result < 0 ? result : bus_reset_failed_unit(bus, unit, err));
 }
 
-/* A scope that has been started, and has no process left, is of use to no one. */
-static int remove_stale_unit(struct bus *bus, const struct cgroup *cgroup, struct error *err)
+/* A namesake can be in another slice, so only its own cgroup tells whether it still has processes. */
+static bool is_empty_scope(struct bus *bus, const char *unit)
+{
+	struct error ignored;
+	const char *path;
+
+	if (bus_get_text(bus, unit, "Scope", "ControlGroup", &path, &ignored) < 0 || !*path)
+		return false;
+
+	struct oci_uint populated = control_number(
+		control_read(text_format(CGROUP_ROOT "%s", path), "cgroup.events"), "populated");
+
+	return populated.set && !populated.value;
+}
+
+/* One that failed, or that systemd has not yet seen to be empty. */
+static int remove_stale_unit(struct bus *bus, const char *unit, struct error *err)
 {
 	const char *state;
-	int result = bus_get_text(bus, cgroup->unit, "ActiveState", &state, err);
+	int result = bus_get_text(bus, unit, "Unit", "ActiveState", &state, err);
 
-	if (result < 0 || text_equal(state, "inactive") || text_equal(state, "activating"))
+	if (result < 0)
 		return unless_gone(result);
-	TRY(directory_check_unused(cgroup->directories.items, err));
-	return remove_unit(bus, cgroup->unit, err);
+	if (!text_equal(state, "activating") && is_empty_scope(bus, unit))
+		return remove_unit(bus, unit, err);
+	/* This does nothing to a unit that runs. */
+	return unless_gone(bus_reset_failed_unit(bus, unit, err));
 }
 
 static int start_unit(struct bus *bus, const struct cgroup *cgroup, unit_properties properties,
@@ -137,7 +154,7 @@ static int start_unit(struct bus *bus, const struct cgroup *cgroup, unit_propert
 	int result = bus_start_unit(bus, cgroup->unit, properties, err);
 
 	if (result == -EEXIST) {
-		TRY(remove_stale_unit(bus, cgroup, err));
+		TRY(remove_stale_unit(bus, cgroup->unit, err));
 		result = bus_start_unit(bus, cgroup->unit, properties, err);
 	}
 	if (result == -EEXIST)
@@ -257,8 +274,9 @@ int scope_stop(const struct cgroup *cgroup, struct error *err)
 		return 0;
 	}
 
-	int result =
-		ownership == DIRECTORY_OURS ? 0 : bus_get_text(&bus, cgroup->unit, "Description", &text, err);
+	int result = ownership == DIRECTORY_OURS
+			     ? 0
+			     : bus_get_text(&bus, cgroup->unit, "Unit", "Description", &text, err);
 
 	if (result == 0 && (ownership == DIRECTORY_OURS || text_equal(text, description(cgroup))))
 		result = remove_unit(&bus, cgroup->unit, err);

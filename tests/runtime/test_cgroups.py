@@ -73,7 +73,7 @@ def test_unified_overrides_the_fields(runtime, bundle):
 @pytest.mark.agentbox
 @pytest.mark.parametrize("resources, words", [
     ({"memory": {"limit": 64 * MIB, "swap": 32 * MIB}}, "memory+swap limit"),
-    ({"cpu": {"quota": 5}}, "cpu"),
+    ({"cpu": {"quota": 1000, "period": 5}}, "cpu"),
     ({"hugepageLimits": [{"pageSize": "3KB", "limit": 1}]}, "hugetlb.3KB"),
     ({"unified": {"memory.nonsense": "1"}}, "memory.nonsense" if host.CGROUP_V2 else "cgroup v2"),
     ({"unified": {"../pids.max": "1"}}, "no slashes" if host.CGROUP_V2 else "cgroup v2"),
