@@ -27,6 +27,7 @@ include src/seccomp/local.mk
 include src/install/local.mk
 include src/gateway/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk
 include contrib/local.mk
 include docs/local.mk
 

@@ -1,0 +1,17 @@
+/* An engine's configuration. Any text, once quoted, must also be a key and a value that read back. */
+#include "fuzz.h"
+
+#include "install/toml.h"
+
+static void fuzz(const char *text, size_t length)
+{
+	const char *quoted = toml_quote(text_copy_part(text, length));
+	struct json *root;
+	struct error err;
+
+	if (!accepted(toml_parse("config.toml", text, &root, &err), &err))
+		return;
+	REQUIRE(root->type == JSON_OBJECT);
+	REQUIRE(toml_parse("quoted", text_format("%s = %s\n", quoted, quoted), &root, &err) == 0);
+	REQUIRE(text_equal(toml_text(TOML_GET(root, text)), text));
+}

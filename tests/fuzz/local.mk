@@ -1,0 +1,16 @@
+# tests/fuzz/run configures a second build, with clang, and makes the targets there.
+tests/fuzz/fuzz_%: $(srcdir)/tests/fuzz/fuzz_%.c $(wildcard $(srcdir)/tests/fuzz/*.h) libagentbox.a
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(COMPILE) -fsanitize=fuzzer $(AM_LDFLAGS) $(LDFLAGS) -o $@ $< $(LDADD) $(LIBS)
+
+# FUZZ_TARGETS picks some: make fuzz FUZZ_TARGETS='config state' FUZZ_SECONDS=60
+FUZZ_SECONDS = 600
+
+check-fuzz:
+	$(AM_V_at)$(srcdir)/tests/fuzz/run quick $(FUZZ_TARGETS)
+
+fuzz:
+	$(AM_V_at)$(srcdir)/tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+.PHONY: check-fuzz fuzz
+
+EXTRA_DIST += tests/fuzz/run tests/fuzz/seeds $(wildcard $(srcdir)/tests/fuzz/*.[ch])
