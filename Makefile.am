@@ -28,6 +28,7 @@ include src/install/local.mk
 include src/gateway/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
+include tests/stress/local.mk
 include contrib/local.mk
 include docs/local.mk
 

@@ -1,0 +1,88 @@
+"""Each system call of a command goes wrong in turn: it fails, memory runs out there, or the process is killed.
+
+The workload then runs within the same bounds as without the fault, or not at all; nothing hangs; and one
+`delete --force` leaves nothing. The quick form takes a seeded sample of the calls.
+"""
+import os
+import random
+
+import pytest
+
+from stress import LONG, SANITIZED
+from stress.lifecycle import Life
+
+pytestmark = [pytest.mark.root, pytest.mark.agentbox]
+
+SAMPLE = 6
+SEED = os.environ.get("AGENTBOX_TEST_SEED", "1")
+MEMORY_CALLS = {"brk", "mmap", "munmap", "mprotect", "madvise"}
+# The kernel never fails these, and close releases the descriptor whatever it returns.
+INFALLIBLE = set("close exit_group getegid geteuid getgid getpid getppid gettid getuid getresgid getresuid umask "
+                 "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack".split())
+# A process that dies before one of these leaves what it would leave if it died before its next call.
+WITHOUT_EFFECT = INFALLIBLE - {"close", "exit_group"} | MEMORY_CALLS | set(
+    "access faccessat2 fgetxattr fstat fstatfs getcwd getdents64 getrandom newfstatat pread64 read readlink "
+    "readlinkat statfs statx uname".split())
+STRIKES = {
+    "fail": lambda name: name not in INFALLIBLE,
+    "kill": lambda name: name not in WITHOUT_EFFECT,
+    "starve": lambda name: name in ("brk", "mmap"),
+}
+
+
+def plain(runtime, bundle):
+    return runtime
+
+
+def elaborate(runtime, bundle):
+    """A user namespace, a volume, hooks and the engine's own filter."""
+    bundle.user_namespace().bind(runtime.workspace.directory(), "/volume", "ro")
+    bundle.hook("createRuntime", "true").hook("poststop", "true")
+    bundle.process["rlimits"] = [{"type": "RLIMIT_NOFILE", "soft": 512, "hard": 512}]
+    bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW",
+                               "syscalls": [{"names": ["sync"], "action": "SCMP_ACT_ERRNO"}]}
+    return runtime.with_settings({"user": "1000:1000", "cpus": 1})
+
+
+def without_loader(points):
+    """The dynamic loader does not survive every fault. Its last act is to unmap its cache."""
+    loading = True
+    for point in points:
+        if not loading or point.process != 0:
+            yield point
+        if point.process == 0:
+            loading = point.name in ("execve", "execveat") or loading and point.name != "munmap"
+
+
+def chosen(points, kind):
+    points = list(without_loader(points))
+    if SANITIZED:  # its own start-up and memory are not what is being tested
+        first = next(index for index, point in enumerate(points) if point.name in ("flock", "clone3"))
+        points = [point for point in points[first:] if point.name not in MEMORY_CALLS]
+    points = sorted(point for point in points if STRIKES[kind](point.name))
+    return points if LONG else random.Random(SEED).sample(points, min(SAMPLE, len(points)))
+
+
+@pytest.mark.parametrize("kind", ["fail", "kill"] if SANITIZED else STRIKES)
+@pytest.mark.parametrize("command", ["create", "start", "exec", "delete", "run"])
+@pytest.mark.parametrize("setting", [plain, elaborate])
+def test_a_fault_at_each_call(hardened, bundle, setting, command, kind, record_property):
+    runtime = setting(hardened, bundle)
+    Life(runtime, bundle, command).live()  # fills the cache of filters, as it is for all that follow
+    sound = Life(runtime, bundle, command).live()
+    sound.result.ok()
+    init = sound.seen["run" if command == "run" else "create"]
+    assert (init["CapBnd"], init["Seccomp"], init["interfaces"]) == ("0" * 16, "2", ["lo"])
+    assert "ro" in init["mount /"][1] and sound.seen["limits"]["pids"] == 1024
+
+    points, failures, struck = chosen(sound.trace.points(), kind), [], 0
+    for point in points:
+        life = Life(runtime, bundle, command, kind, point)
+        try:
+            life.live().check_against(sound)
+        except AssertionError as error:
+            failures.append(f"{point}: {str(error).splitlines()[0]}; the command gave {life.result}")
+        struck += len(life.trace.points())
+    record_property("faults", struck)
+    assert not failures, "\n".join(failures)
+    assert struck > len(points) * 0.6, "the calls differ too much from one run to the next"

@@ -1,0 +1,125 @@
+"""One container's life with a fault in one command, and what must hold all the same."""
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from support import Bundle, Facts, Result, Runtime, cgroups, host, wait_for
+from support.runtime import Call
+from support.system import children, is_alive, mounts_below
+
+from .tracing import Point, Trace
+
+WORKLOAD = ("probe", "facts", "pause")
+STATUS_LINES = ("Uid Gid Groups CapInh CapPrm CapEff CapBnd CapAmb NoNewPrivs Seccomp Seccomp_filters Umask "
+                "SigBlk SigIgn").split()
+
+
+def confinement(output: str) -> dict[str, Any]:
+    """What a workload saw of its bounds, less the numbers that differ from one container to the next."""
+    facts = Facts(output.splitlines()[0])
+    return {
+        **{name: facts.status[name] for name in STATUS_LINES},
+        **{name: facts.raw[name] for name in ("fds", "interfaces", "rlimits", "hostname", "cwd", "environ")},
+        **{f"mount {point}": (mount.type, mount.flags, mount.propagation) for point, mount in facts.mounts.items()},
+        "mounts": len(facts.all_mounts),
+        "cgroups": facts.cgroup,
+        "own session": facts.session == facts.pid,
+        "own namespaces": {name for name, inode in facts.namespaces.items() if inode != host.namespace("self", name)},
+    }
+
+
+def limits(pid: int) -> dict[str, Any]:
+    devices = "" if host.CGROUP_V2 else cgroups.read(pid, "devices.list")
+    return {**cgroups.limits(pid), "devices": devices}
+
+
+class Life:
+    """`seen` is each process's confinement, if it ran. A later command is tried whatever became of the last."""
+
+    def __init__(self, runtime: Runtime, bundle: Bundle, command: str, kind: str | None = None,
+                 point: Point | None = None) -> None:
+        self.runtime, self.workspace, self.bundle = runtime, runtime.workspace, bundle
+        self.command, self.kind, self.trace = command, kind, Trace(runtime, kind, point)
+        self.seen: dict[str, dict[str, Any]] = {}
+        self.calls: dict[str, Call] = {}
+        self.result: Result | None = None  # of the command with the fault
+        self.supervised = False  # whether a supervisor stood by while init ran
+        self.id = self.workspace.new_id()
+        self.others = children()
+        bundle.linux["cgroupsPath"] = bundle.linux["cgroupsPath"].replace(bundle.id, self.id)
+        bundle.id = self.id
+        bundle.command(*WORKLOAD).save()
+
+    def call(self, command: str, *args: Any) -> Call:
+        faulty = command == self.command
+        call = (self.trace.runtime if faulty else self.runtime).spawn(command, *args)
+        self.calls[command] = call
+        result = call.wait()
+        if faulty:
+            self.result = result
+        return call
+
+    def state(self) -> dict[str, Any]:
+        result = self.runtime("state", self.id)
+        return json.loads(result.out) if result.code == 0 else {"status": "absent"}
+
+    def launch(self) -> int | None:
+        """Init's pid, if it came to run."""
+        if self.command == "run":
+            init = self.call("run", "--detach", "--bundle", self.bundle.path, self.id)
+        else:
+            init = self.call("create", "--bundle", self.bundle.path, self.id)
+            self.call("start", self.id)
+        wait_for(lambda: "ready\n" in init.out or self.state()["status"] != "running", "init to run or to end")
+        state = self.state()
+        if "ready\n" not in init.out:
+            return None
+        if state["status"] != "running":
+            assert self.result.code != 0 or self.kind, "init ran, and is gone"
+            return None
+        self.seen["limits"] = limits(state["pid"])
+        self.supervised = any(is_alive(pid) and Path(f"/proc/{pid}/comm").read_text() == "agentbox-watch\n"
+                              for pid in children() - self.others)
+        return state["pid"]
+
+    def execute(self, init: int) -> None:
+        members = host.cgroup_directory(init, "pids") / "cgroup.procs"
+        call = self.call("exec", "--detach", self.id, *WORKLOAD)
+        wait_for(lambda: "ready\n" in call.out or members.read_text().split() == [str(init)],
+                 "the second process to run or to end")
+        assert is_alive(init), "exec took init with it"
+
+    def remove(self) -> None:
+        if self.command == "delete":
+            self.call("delete", "--force", self.id)
+        if self.command != "delete" or self.result.code != 0:
+            self.runtime.force_delete(self.id).ok()
+        wait_for(lambda: not self.workspace.reap(children() - self.others), "the last process to end")
+        assert not (self.runtime.root / self.id).exists(), "state was left behind"
+        assert not mounts_below(self.workspace.path), "a mount was left behind"
+        self.workspace.wait_until_gone(self.id)
+
+    def live(self) -> "Life":
+        try:
+            init = self.launch()
+            assert init or self.command in ("run", "create", "start"), "a sound container did not start"
+            if self.command == "exec":
+                self.execute(init)
+        finally:
+            self.remove()
+        for command in {"run", "create", "exec"} & self.calls.keys():
+            if self.calls[command].out.endswith("ready\n"):
+                self.seen[command] = confinement(self.calls[command].out)
+        # Half-made files of one life must not spare the next a step.
+        shutil.rmtree(self.runtime.root, ignore_errors=True)
+        return self
+
+    def check_against(self, sound: "Life") -> None:
+        for part, seen in self.seen.items():
+            expected = sound.seen[part]
+            different = {key: (expected.get(key), seen.get(key)) for key in expected.keys() | seen.keys()
+                         if expected.get(key) != seen.get(key)}
+            assert not different, f"the workload ran with other bounds: {different}"
+        assert self.result.code >= 0 or self.kind == "kill", f"it crashed: {self.result}"
+        assert self.result.code <= 0 or self.result.err, "it failed without a word"
