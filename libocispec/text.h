@@ -1,4 +1,4 @@
-/* What the reader, the decoder and the writer share. Private to libocispec. */
+/* What the reader, the decoder and the writer share. */
 #pragma once
 
 #include "libocispec/types.h"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/list.h"
+#include "libocispec/text.h"
 
 bool text_equal(const char *a, const char *b)
 {
@@ -105,6 +106,14 @@ const char *text_trim(const char *text)
 	while (length > 0 && isspace((unsigned char)text[length - 1]))
 		length--;
 	return text_copy_part(text, length);
+}
+
+bool text_is_utf8(const char *text)
+{
+	for (size_t left = strlen(text), size; left > 0; text += size, left -= size)
+		if (!(size = utf8_character_size(text, left)))
+			return false;
+	return true;
 }
 
 /* By hand, because gmtime_r opens the time zone files, which inside a container are the image's. */

@@ -168,10 +168,11 @@ bool container_is_busy(const struct container *container)
 {
 	if (container->locked)
 		return false;
-	if (flock(container->dir, LOCK_SH | LOCK_NB) < 0)
-		return true;
-	flock(container->dir, LOCK_UN);
-	return false;
+
+	/* A descriptor of its own, so that the lock cannot outlast the question. */
+	_cleanup_close_ int probe = openat(container->dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return probe < 0 || flock(probe, LOCK_SH | LOCK_NB) < 0;
 }
 
 static int save(const struct container *container, const char *name, const struct schema *schema,

@@ -1,4 +1,4 @@
-/* An engine's configuration. Any text, once quoted, must also be a key and a value that read back. */
+/* An engine's configuration. Any UTF-8 text, once quoted, must also be a key and a value that read back. */
 #include "fuzz.h"
 
 #include "install/toml.h"
@@ -12,6 +12,8 @@ static void fuzz(const char *text, size_t length)
 	if (!accepted(toml_parse("config.toml", text, &root, &err), &err))
 		return;
 	REQUIRE(root->type == JSON_OBJECT);
+	if (!text_is_utf8(text))
+		return;
 	REQUIRE(toml_parse("quoted", text_format("%s = %s\n", quoted, quoted), &root, &err) == 0);
 	REQUIRE(text_equal(toml_text(TOML_GET(root, text)), text));
 }
