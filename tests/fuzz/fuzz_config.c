@@ -10,6 +10,8 @@
 #include "profile/profile.h"
 #include "seccomp/cache.h"
 
+static size_t plans_made;
+
 /* In place of the real cache, which would write to the host and hide the compiler. */
 bool cache_find(const char *key, struct filter *program)
 {
@@ -96,10 +98,12 @@ static void plan_under(const char *name, const struct oci_config *config, bool w
 	if (profile.hardened)
 		require_hardened(&rewritten, &plan);
 	plan_cgroup(&rewritten.config);
-	if (accepted((watched ? filters_compile_watched : filters_compile)(
+	if (!accepted((watched ? filters_compile_watched : filters_compile)(
 			     &rewritten.config.linux_.seccomp, &rewritten.extras.syscalls, &filters, &err),
 		     &err))
-		REQUIRE(!profile.hardened || filters.profile.length > 0);
+		return;
+	REQUIRE(!profile.hardened || filters.profile.length > 0);
+	plans_made++;
 }
 
 static void fuzz(const char *text, size_t length)

@@ -5,7 +5,7 @@
 
 #define MAX_VALUE_GROWTH 64
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size) __attribute__((weak));
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
 
 typedef OCI_LIST(struct json *) json_nodes;

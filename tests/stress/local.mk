@@ -1,9 +1,9 @@
-check_PROGRAMS += tests/stress/inject
+check_PROGRAMS += tests/stress/decide tests/stress/inject
 tests_stress_inject_CFLAGS = -std=gnu11 $(WARNING_CFLAGS)
 tests_stress_inject_LDADD =
 
 # The long form of the tests of faults and load.
-stress: all tests/probe/probe tests/stress/inject
+stress: all tests/probe/probe tests/stress/decide tests/stress/inject
 	$(AM_V_at)AGENTBOX_TEST_STRESS=1 $(RUN_SUITE) runtime -k 'test_faults or test_load' $(PYTEST_FLAGS)
 
 .PHONY: stress
