@@ -98,6 +98,12 @@ static bool survey_comment(const struct parser *parser, size_t *offset)
 	return true;
 }
 
+/* As word processors and chat windows type them. */
+static bool is_curly_quote(const char *text, size_t length)
+{
+	return length >= 3 && (memcmp(text, "\u201c", 3) == 0 || memcmp(text, "\u201d", 3) == 0);
+}
+
 /* Checks the limits without loading anything, and finds how many values there can be at most. */
 static bool survey(const struct parser *parser, unsigned flags, size_t *values)
 {
@@ -115,6 +121,10 @@ static bool survey(const struct parser *parser, unsigned flags, size_t *values)
 				return fail_at(parser, at, "invalid JSON: comments are not allowed");
 			if (!survey_comment(parser, &at))
 				return false;
+			break;
+		case '\xe2':
+			if (is_curly_quote(parser->text + at, parser->length - at))
+				return fail_at(parser, at, "a curly quote stands where JSON needs a straight one");
 			break;
 		case '{':
 		case '[':

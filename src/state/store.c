@@ -203,6 +203,9 @@ int container_load_config(const struct container *container, struct oci_config *
 	*config = (struct oci_config){ 0 };
 	if (file_load(container->dir, CONFIG_FILE, &oci_config_schema, config, err) < 0)
 		return fail_within(err, "%s", directory_of(container));
+	/* Any object decodes, and an empty config would have `exec` join no namespace. */
+	if (!config->oci_version || !config->root.set)
+		return fail(err, EINVAL, "%s/" CONFIG_FILE " is damaged", directory_of(container));
 	return 0;
 }
 

@@ -44,6 +44,10 @@ def elaborate(runtime, bundle):
     return runtime.with_settings({"user": "1000:1000", "cpus": 1})
 
 
+def supervised(runtime, bundle):
+    return runtime.with_settings({"timeout": "1h", "audit": str(runtime.workspace.path / "audit")})
+
+
 def without_loader(points):
     """The dynamic loader does not survive every fault. Its last act is to unmap its cache."""
     loading = True
@@ -65,7 +69,7 @@ def chosen(points, kind):
 
 @pytest.mark.parametrize("kind", ["fail", "kill"] if SANITIZED else STRIKES)
 @pytest.mark.parametrize("command", ["create", "start", "exec", "delete", "run"])
-@pytest.mark.parametrize("setting", [plain, elaborate])
+@pytest.mark.parametrize("setting", [plain, elaborate, supervised])
 def test_a_fault_at_each_call(hardened, bundle, setting, command, kind, record_property):
     runtime = setting(hardened, bundle)
     Life(runtime, bundle, command).live()  # fills the cache of filters, as it is for all that follow
@@ -74,6 +78,7 @@ def test_a_fault_at_each_call(hardened, bundle, setting, command, kind, record_p
     init = sound.seen["run" if command == "run" else "create"]
     assert (init["CapBnd"], init["Seccomp"], init["interfaces"]) == ("0" * 16, "2", ["lo"])
     assert "ro" in init["mount /"][1] and sound.seen["limits"]["pids"] == 1024
+    assert sound.supervised == (setting is supervised)
 
     points, failures, struck = chosen(sound.trace.points(), kind), [], 0
     for point in points:

@@ -1,4 +1,5 @@
 """The host lets the runtime down: no room, damaged state, a pid that is now another's, a hook that hangs."""
+import itertools
 import json
 import os
 import shutil
@@ -99,7 +100,7 @@ def test_a_damaged_saved_config_starts_nothing(hardened, bundle, damage):
     assert_gone(hardened, bundle)
 
 
-def test_a_pid_that_is_now_another_processs(hardened, bundle, workspace):
+def test_a_pid_that_is_now_another_process(hardened, bundle, workspace):
     container = hardened.start(bundle).stop()
     started = hardened.root / container.id / "state.json"
     state = json.loads(started.read_text())
@@ -117,15 +118,17 @@ def test_a_pid_that_is_now_another_processs(hardened, bundle, workspace):
     assert is_alive(stranger)
 
 
-@pytest.mark.parametrize("end", ["delete", "kill, then delete"])
-@pytest.mark.parametrize("stage", ["prestart", "createRuntime", "createContainer", "startContainer", "poststart"])
+# A poststart hook may outlast init, so only its caller's end is its end.
+@pytest.mark.parametrize("stage, end", [
+    *itertools.product(["prestart", "createRuntime", "createContainer", "startContainer"], ["delete", "kill"]),
+    ("poststart", "kill")])
 def test_a_hook_that_hangs_without_a_timeout(hardened, bundle, workspace, stage, end):
     notes = workspace.directory()
     bundle.bind(notes, str(notes)).hook(stage, f"echo >{notes}/hooked; exec /bin/sleep 1000")
     call = hardened.spawn_run(bundle)
     wait_for((notes / "hooked").exists, "the hook")
     assert hardened("list", "-q").ok() == f"{bundle.id}\n"
-    if end != "delete":
+    if end == "kill":
         call.process.send_signal(signal.SIGKILL)
         call.wait()
     hardened("delete", "--force", bundle.id).ok()

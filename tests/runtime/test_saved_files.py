@@ -35,7 +35,7 @@ REFUSED = {
     "utf-32": (lambda document: pretty(document).encode("utf-32"), "UTF-8"),
     "latin-1": (lambda document: pretty(document).encode("latin-1", "replace"), "UTF-8"),
     "a comma at the end": (lambda document: (pretty(document)[:-3] + ",\n}").encode(), "line "),
-    "curly quotes": (lambda document: pretty(document).replace('"', "\u201c", 1).encode(), "line 2"),
+    "curly quotes": (lambda document: pretty(document).replace('"', "\u201c", 1).encode(), "2: a curly quote"),
 }
 PROFILE = {"extends": "strict", "memory": "100MiB", "pids": 77, "allow-mounts": ["/srv/café 😀/a,b"]}
 TEXTS = pytest.mark.parametrize("text", [

@@ -40,7 +40,7 @@ class Life:
     def __init__(self, runtime: Runtime, bundle: Bundle, command: str, kind: str | None = None,
                  point: Point | None = None) -> None:
         self.runtime, self.workspace, self.bundle = runtime, runtime.workspace, bundle
-        self.command, self.kind, self.trace = command, kind, Trace(runtime, kind, point)
+        self.command, self.kind, self.point, self.trace = command, kind, point, Trace(runtime, kind, point)
         self.seen: dict[str, dict[str, Any]] = {}
         self.calls: dict[str, Call] = {}
         self.result: Result | None = None  # of the command with the fault
@@ -121,5 +121,7 @@ class Life:
             different = {key: (expected.get(key), seen.get(key)) for key in expected.keys() | seen.keys()
                          if expected.get(key) != seen.get(key)}
             assert not different, f"the workload ran with other bounds: {different}"
+        if "limits" in self.seen and sound.supervised and not self.supervised:
+            assert self.kind == "kill" and self.point.process > 0, "the workload ran without its supervisor"
         assert self.result.code >= 0 or self.kind == "kill", f"it crashed: {self.result}"
         assert self.result.code <= 0 or self.result.err, "it failed without a word"
