@@ -124,7 +124,8 @@ static bool survey(const struct parser *parser, unsigned flags, size_t *values)
 			break;
 		case '\xe2':
 			if (is_curly_quote(parser->text + at, parser->length - at))
-				return fail_at(parser, at, "a curly quote stands where JSON needs a straight one");
+				return fail_at(parser, at,
+					       "a curly quote stands where JSON needs a straight one");
 			break;
 		case '{':
 		case '[':

@@ -104,7 +104,8 @@ static int choose_runtimes(struct installation *plan, bool remove, struct error 
 	}
 	FOR_EACH (runtime, plan->runtimes)
 		if (!text_is_utf8(runtime->path))
-			return fail(err, EILSEQ, "an engine's configuration cannot name %s, which is not UTF-8; move it",
+			return fail(err, EILSEQ,
+				    "an engine's configuration cannot name %s, which is not UTF-8; move it",
 				    runtime->path);
 	return 0;
 }

@@ -99,8 +99,8 @@ static void plan_under(const char *name, const struct oci_config *config, bool w
 		require_hardened(&rewritten, &plan);
 	plan_cgroup(&rewritten.config);
 	if (!accepted((watched ? filters_compile_watched : filters_compile)(
-			     &rewritten.config.linux_.seccomp, &rewritten.extras.syscalls, &filters, &err),
-		     &err))
+			      &rewritten.config.linux_.seccomp, &rewritten.extras.syscalls, &filters, &err),
+		      &err))
 		return;
 	REQUIRE(!profile.hardened || filters.profile.length > 0);
 	plans_made++;

@@ -165,7 +165,10 @@ def add_annotations(bundle, count):
 
 
 def add_rules(bundle, count):
-    names = "ioctl fcntl prctl socket setsockopt getsockopt madvise personality kill lseek".split()
+    """Over many calls, as engines' rules are. libseccomp's own work grows faster for rules on a single one."""
+    names = ("ioctl fcntl prctl socket setsockopt getsockopt madvise personality kill lseek flock listen shutdown "
+             "fchmod fchown ftruncate fallocate mlock msync setpgid getpriority setpriority tkill tgkill syslog "
+             "ptrace setns keyctl semget shmget").split()
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
         {"names": [names[index % len(names)]], "action": "SCMP_ACT_ERRNO",
          "args": [{"index": 1, "value": 900000 + index, "op": "SCMP_CMP_EQ"}]} for index in range(count)]}

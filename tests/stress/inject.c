@@ -23,8 +23,9 @@
 #include <unistd.h>
 
 #define MAX_PROCESSES 64
-#define OPTIONS \
-	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC)
+#define OPTIONS                                                                                   \
+	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | \
+	 PTRACE_O_TRACEEXEC)
 
 static struct {
 	const char *kind; /* NULL for none */
@@ -110,7 +111,8 @@ static void stop_at_call(pid_t pid)
 
 static bool is_watched(long process)
 {
-	return !fault.kind || (process == fault.process && (!fault.struck || fault.pending || fault_is("starve")));
+	return !fault.kind ||
+	       (process == fault.process && (!fault.struck || fault.pending || fault_is("starve")));
 }
 
 static void trace(void)

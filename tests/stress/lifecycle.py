@@ -1,7 +1,6 @@
 """One container's life with a fault in one command, and what must hold all the same."""
 import json
 import shutil
-from pathlib import Path
 from typing import Any
 
 from support import Bundle, Facts, Result, Runtime, cgroups, host, wait_for
@@ -79,8 +78,8 @@ class Life:
             assert self.result.code != 0 or self.kind, "init ran, and is gone"
             return None
         self.seen["limits"] = limits(state["pid"])
-        self.supervised = any(is_alive(pid) and Path(f"/proc/{pid}/comm").read_text() == "agentbox-watch\n"
-                              for pid in children() - self.others)
+        saved = json.loads((self.runtime.root / self.id / "state.json").read_text())
+        self.supervised = is_alive(saved.get("supervisorPid", 0))
         return state["pid"]
 
     def execute(self, init: int) -> None:
