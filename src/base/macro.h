@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#define _cleanup_(function) __attribute__((cleanup(function)))
+#define _cleanup_(function) __attribute__((cleanup(function), unused))
 #define _must_check_ __attribute__((warn_unused_result))
 #define _printf_(format_index, first_argument) __attribute__((format(printf, format_index, first_argument)))
 
