@@ -25,11 +25,12 @@ static void read_as_the_gateway(const char *text, size_t length)
 
 static void fuzz(const char *text, size_t length)
 {
-	const char *hosts = hosts_rewrite(text, "box");
+	const char *hosts = hosts_rewrite(text, "box", false);
 	struct passwd_entry entry;
 
 	REQUIRE(strstr(hosts, "localhost") && strstr(hosts, "box"));
-	REQUIRE(text_equal(hosts_rewrite(hosts, "box"), hosts));
+	REQUIRE(text_equal(hosts_rewrite(hosts, "box", false), hosts));
+	REQUIRE(strstr(hosts_rewrite(text, "box", true), "localhost"));
 	read_as_the_gateway(text, length);
 	if (passwd_find(text, length % 2 ? 0 : 1000, &entry))
 		REQUIRE(!strpbrk(entry.home, ":\r\n") && strstr(text, entry.home) &&

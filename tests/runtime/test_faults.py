@@ -1,4 +1,4 @@
-"""Each system call of a command goes wrong in turn: it fails, memory runs out there, or the process is killed.
+"""Each system call of a command goes wrong in turn: it fails, memory runs out there, or its process dies.
 
 The workload then runs within the same bounds as without the fault, or not at all; nothing hangs; and one
 `delete --force` leaves nothing. The quick form takes a seeded sample of the calls.

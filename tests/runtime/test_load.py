@@ -96,7 +96,8 @@ def remove(runtime, bundle):
 def test_create_races_create(hardened, bundle):
     for _ in range(RACES):
         results = race(hardened, *[("create", "--bundle", bundle.save(), bundle.id)] * 4)
-        assert ["already exists" in result.error() for result in results if result.code] == [True] * 3
+        errors = [result.error() for result in results if result.code]
+        assert len(errors) == 3 and all("already exists" in error for error in errors), errors
         hardened("start", bundle.id).ok()
         assert hardened("exec", bundle.id, "hostname").ok() == "box\n"
         remove(hardened, bundle)

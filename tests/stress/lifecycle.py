@@ -20,11 +20,13 @@ def confinement(output: str) -> dict[str, Any]:
     return {
         **{name: facts.status[name] for name in STATUS_LINES},
         **{name: facts.raw[name] for name in ("fds", "interfaces", "rlimits", "hostname", "cwd", "environ")},
-        **{f"mount {point}": (mount.type, mount.flags, mount.propagation) for point, mount in facts.mounts.items()},
+        **{f"mount {point}": (mount.type, mount.flags, mount.propagation)
+           for point, mount in facts.mounts.items()},
         "mounts": len(facts.all_mounts),
         "cgroups": facts.cgroup,
         "own session": facts.session == facts.pid,
-        "own namespaces": {name for name, inode in facts.namespaces.items() if inode != host.namespace("self", name)},
+        "own namespaces": {name for name, inode in facts.namespaces.items()
+                           if inode != host.namespace("self", name)},
     }
 
 
@@ -34,7 +36,7 @@ def limits(pid: int) -> dict[str, Any]:
 
 
 class Life:
-    """`seen` is each process's confinement, if it ran. A later command is tried whatever became of the last."""
+    """`seen` is each process's confinement, if it ran. Each command is tried even if the last failed."""
 
     def __init__(self, runtime: Runtime, bundle: Bundle, command: str, kind: str | None = None,
                  point: Point | None = None) -> None:
@@ -70,7 +72,7 @@ class Life:
         else:
             init = self.call("create", "--bundle", self.bundle.path, self.id)
             self.call("start", self.id)
-        wait_for(lambda: "ready\n" in init.out or self.state()["status"] != "running", "init to run or to end")
+        wait_for(lambda: "ready\n" in init.out or self.state()["status"] != "running", "init to run or end")
         state = self.state()
         if "ready\n" not in init.out:
             return None
