@@ -17,8 +17,8 @@ SAMPLE = 4
 SEED = os.environ.get("AGENTBOX_TEST_SEED", "1")
 MEMORY_CALLS = {"brk", "mmap", "munmap", "mprotect", "madvise"}
 # The kernel never fails these, and close releases the descriptor whatever it returns.
-INFALLIBLE = set("close exit_group getegid geteuid getgid getpid getppid gettid getuid getresgid getresuid umask "
-                 "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack".split())
+INFALLIBLE = set("""close exit_group getegid geteuid getgid getpid getppid gettid getuid getresgid getresuid
+    umask rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack""".split())
 # A process that dies before one of these leaves what it would leave if it died before its next call.
 WITHOUT_EFFECT = INFALLIBLE - {"close", "exit_group"} | MEMORY_CALLS | set(
     "access faccessat2 fgetxattr fstat fstatfs getcwd getdents64 getrandom newfstatat pread64 read readlink "
@@ -75,7 +75,7 @@ def chosen(points, kind):
 @pytest.mark.parametrize("kind", ["fail", "kill"] if SANITIZED else STRIKES)
 @pytest.mark.parametrize("command", ["create", "start", "exec", "delete", "run"])
 @pytest.mark.parametrize("setting", [plain, elaborate, supervised, with_gateway])
-def test_a_fault_at_each_call(hardened, bundle, setting, command, kind, record_property):
+def test_a_fault_at_each_call(hardened, bundle, setting, command, kind):
     runtime = setting(hardened, bundle)
     if "seccomp" in bundle.linux:
         Life(runtime, bundle, command).live()  # fills the cache of filters, as it is for all that follow
@@ -94,6 +94,6 @@ def test_a_fault_at_each_call(hardened, bundle, setting, command, kind, record_p
         except AssertionError as error:
             failures.append(f"{point}: {str(error).splitlines()[0]}; the command gave {life.result}")
         struck += len(life.trace.points())
-    record_property("faults", struck)
+    print(f"{struck} of {len(points)} faults struck")
     assert not failures, "\n".join(failures)
     assert struck >= len(points) / 2, "the calls differ too much from one run to the next"

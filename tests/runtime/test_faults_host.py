@@ -120,8 +120,8 @@ def test_a_pid_that_is_now_another_process(hardened, bundle, workspace):
 
 # A poststart hook may outlast init, so only its caller's end is its end.
 @pytest.mark.parametrize("stage, end", [
-    *itertools.product(["prestart", "createRuntime", "createContainer", "startContainer"], ["delete", "kill"]),
-    ("poststart", "kill")])
+    *itertools.product(["prestart", "createRuntime", "createContainer", "startContainer"],
+                       ["delete", "kill"]), ("poststart", "kill")])
 def test_a_hook_that_hangs_without_a_timeout(hardened, bundle, workspace, stage, end):
     notes = workspace.directory()
     bundle.bind(notes, str(notes)).hook(stage, f"echo >{notes}/hooked; exec /bin/sleep 1000")

@@ -127,7 +127,8 @@ def test_start_races_start(hardened, bundle):
 def test_start_races_delete(hardened, bundle, flags):
     for turn in range(RACES):
         container, order = hardened.create(bundle), 1 if turn % 2 else -1
-        start, delete = race(hardened, *[("start", bundle.id), ("delete", *flags, bundle.id)][::order])[::order]
+        commands = [("start", bundle.id), ("delete", *flags, bundle.id)]
+        start, delete = race(hardened, *commands[::order])[::order]
         assert start.code == 0 or start.error()
         if flags or delete.code == 0:
             assert delete.ok() == "" and not is_alive(container.pid) and statuses(hardened) == {}
@@ -137,12 +138,12 @@ def test_start_races_delete(hardened, bundle, flags):
         remove(hardened, bundle)
 
 
-@pytest.mark.parametrize("rival", [("kill", "ID", "KILL"), ("delete", "--force", "ID")], ids=["kill", "delete"])
+@pytest.mark.parametrize("rival", ["kill {} KILL", "delete --force {}"])
 def test_exec_races_the_end_of_the_container(hardened, bundle, rival):
     execute = ("exec", bundle.id, "probe", "pause")  # ends only with the container
     for _ in range(RACES):
         container = hardened.start(bundle)
-        *execs, ending = race(hardened, execute, execute, execute, [word.replace("ID", bundle.id) for word in rival])
+        *execs, ending = race(hardened, execute, execute, execute, rival.format(bundle.id).split())
         ending.ok()
         assert all(result.code == 137 or result.error() for result in execs)
         wait_for(lambda: not is_alive(container.pid), "init to end")
@@ -166,10 +167,10 @@ def add_annotations(bundle, count):
 
 
 def add_rules(bundle, count):
-    """Over many calls, as engines' rules are. libseccomp's own work grows faster for rules on a single one."""
-    names = ("ioctl fcntl prctl socket setsockopt getsockopt madvise personality kill lseek flock listen shutdown "
-             "fchmod fchown ftruncate fallocate mlock msync setpgid getpriority setpriority tkill tgkill syslog "
-             "ptrace setns keyctl semget shmget").split()
+    """Over many calls, as engines' rules are. For rules on one call, libseccomp's work grows faster."""
+    names = """ioctl fcntl prctl socket setsockopt getsockopt madvise personality kill lseek flock listen
+        shutdown fchmod fchown ftruncate fallocate mlock msync setpgid getpriority setpriority tkill tgkill
+        syslog ptrace setns keyctl semget shmget""".split()
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
         {"names": [names[index % len(names)]], "action": "SCMP_ACT_ERRNO",
          "args": [{"index": 1, "value": 900000 + index, "op": "SCMP_CMP_EQ"}]} for index in range(count)]}
@@ -183,6 +184,7 @@ GROWTH = pytest.mark.parametrize("add, usual", [
 def assert_proportional(cost, usual):
     """Ten times the input may add ten times the cost, and half as much again for sorting and for rounding."""
     base, some, many = cost(0), cost(usual), cost(10 * usual)
+    print(f"with 0, {usual} and {10 * usual}: {base}, {some} and {many}")
     assert many - base <= 15 * max(some - base, base / 50), (base, some, many)
 
 
@@ -202,6 +204,7 @@ def test_system_calls_and_memory_grow_in_proportion(hardened, new_bundle, add, u
 
 @pytest.mark.skipif(SANITIZED or not shutil.which("valgrind") or not DECIDE.is_file(),
                     reason="needs valgrind and tests/stress/decide, without sanitizers")
+@pytest.mark.root  # once is enough
 @GROWTH
 def test_instructions_grow_in_proportion(new_bundle, add, usual):
     def instructions(count):

@@ -1,4 +1,4 @@
-"""Files as people save them give what a clean file gives, or the cause. Punctuation in users' text stays text."""
+"""Files as people save them give what a clean file gives, or the cause. Punctuation stays text."""
 import json
 import os
 import shutil
@@ -35,11 +35,12 @@ REFUSED = {
     "utf-32": (lambda document: pretty(document).encode("utf-32"), "UTF-8"),
     "latin-1": (lambda document: pretty(document).encode("latin-1", "replace"), "UTF-8"),
     "a comma at the end": (lambda document: (pretty(document)[:-3] + ",\n}").encode(), "line "),
-    "curly quotes": (lambda document: pretty(document).replace('"', "\u201c", 1).encode(), "2: a curly quote"),
+    "curly": (lambda document: pretty(document).replace('"', "“", 1).encode(), "2: a curly quote"),
 }
 PROFILE = {"extends": "strict", "memory": "100MiB", "pids": 77, "allow-mounts": ["/srv/café 😀/a,b"]}
 TEXTS = pytest.mark.parametrize("text", [
-    "two words", "café 😀", "a,ro,upperdir=b", "a:b", "\"a\" 'b'", "a\nb", "a\\040\\", "%s%n$HOME*"], ids=ascii)
+    "two words", "café 😀", "a,ro,upperdir=b", "a:b", "\"a\" 'b'", "a\nb", "a\\040\\",
+    "%s%n$HOME*"], ids=ascii)
 
 
 @pytest.fixture
@@ -98,10 +99,12 @@ def test_text_in_the_hosts_paths(either, bundle, workspace, text):
     move(bundle, place / "bundle")
     bundle.write("/root/file", "home\n")
     bundle.bind(place / "volume", "/volume").hook("createRuntime", 'cat >"$OUT"', env=[f"OUT={place}/hook"])
-    runtime = either.using(root=place / "state").with_flags("--log", place / "log", "--log-format", "json", "--debug")
+    runtime = either.using(root=place / "state")
+    runtime = runtime.with_flags("--log", place / "log", "--log-format", "json", "--debug")
     container = runtime.start(bundle)
     assert container.shell("cat /volume/file ~/file; touch /volume/new ~/new") == "volume\nhome\n"
-    assert container.state()["bundle"] == json.loads((place / "hook").read_text())["bundle"] == str(bundle.path)
+    for state in (container.state(), json.loads((place / "hook").read_text())):
+        assert state["bundle"] == str(bundle.path)
     assert len(runtime("list").ok().splitlines()) == 2
     container.delete()
     assert all(json.loads(line)["msg"] for line in (place / "log").read_text().splitlines())

@@ -4,7 +4,7 @@ tests_stress_inject_LDADD =
 
 # The long form of the tests of faults and load.
 stress: all tests/probe/probe tests/stress/decide tests/stress/inject
-	$(AM_V_at)AGENTBOX_TEST_STRESS=1 $(RUN_SUITE) runtime -k 'test_faults or test_load' $(PYTEST_FLAGS)
+	$(AM_V_at)AGENTBOX_TEST_STRESS=1 $(RUN_SUITE) runtime -rfEP -k 'test_faults or test_load' $(PYTEST_FLAGS)
 
 .PHONY: stress
 
