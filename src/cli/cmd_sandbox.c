@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -25,7 +26,8 @@ static const struct option *make_options(void)
 	FOR_EACH_IN_ARRAY (option, own_options)
 		LIST_APPEND(options, *option);
 	for (const struct setting *setting = setting_table; setting->key; setting++)
-		LIST_APPEND(options, (struct option){ setting->key, 0, setting->kind == SETTING_LIST ? "LIST" : "VALUE",
+		LIST_APPEND(options, (struct option){ setting->key, 0,
+						      setting->kind == SETTING_LIST ? "LIST" : "VALUE",
 						      setting->meaning });
 	LIST_APPEND(options, (struct option){ 0 });
 	return options.items;
@@ -64,12 +66,16 @@ static void report_file_close(struct report_file *file)
 static int report_file_open(const char *path, struct report_file *file, struct error *err)
 {
 	struct stat status;
+	bool exists = stat(path, &status) == 0;
 
-	if (text_after(path, "/dev/") && stat(path, &status) == 0 && !text_after(path, "/dev/shm/")) {
+	if (*basename(path) == '\0' || (exists && S_ISDIR(status.st_mode)))
+		return fail(err, EISDIR, "--report: expected the name of a file, got \"%s\"", path);
+	if (exists && text_after(path, "/dev/") && !text_after(path, "/dev/shm/")) {
 		file->fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
 	} else {
 		file->name = basename(path);
-		file->fd = open(text_format("%.*s.", (int)(file->name - path), path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+		file->fd = open(text_format("%.*s.", (int)(file->name - path), path),
+				O_PATH | O_DIRECTORY | O_CLOEXEC);
 	}
 	if (file->fd < 0 || (file->name && faccessat(file->fd, ".", W_OK, AT_EACCESS) < 0))
 		return fail_errno(err, "--report %s", path);
@@ -85,6 +91,15 @@ static int report_file_write(const struct report_file *file, struct report repor
 				: fd_write_all(file->fd, text, strlen(text));
 
 	return result < 0 ? fail_code(err, result, "cannot write the report") : 0;
+}
+
+static void die_if_interrupted(void)
+{
+	sigset_t interrupt;
+
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
 static int sandbox(const struct globals *globals, const struct arguments *arguments, struct error *err)
@@ -111,8 +126,9 @@ static int sandbox(const struct globals *globals, const struct arguments *argume
 
 	int result = profile_load(option_value(arguments, "profile") ?: globals->profile, &profile, &failure)
 			     ?: apply_flags(arguments, &profile, &failure);
-	struct report report = result < 0 ? sandbox_failure(request.captures, &failure) : sandbox_run(&request, &failure);
-	const char *last_words = report.not_started ? report.not_started->message : report_advice(&report);
+	struct report report =
+		result < 0 ? sandbox_failure(request.captures, &failure) : sandbox_run(&request, &failure);
+	const char *last_words = report_advice(&report);
 
 	if (report_path)
 		TRY(report_file_write(&file, report, err));
@@ -120,6 +136,7 @@ static int sandbox(const struct globals *globals, const struct arguments *argume
 		TRY(print_json(report_to_json(&report), 0, err));
 	else if (last_words)
 		log_error("%s", last_words);
+	die_if_interrupted();
 	return report_exit_code(&report);
 }
 

@@ -11,8 +11,8 @@
 /* A terminal sends these to the whole job. */
 static bool is_for_group(int signal)
 {
-	return signal == SIGINT || signal == SIGQUIT || signal == SIGHUP || signal == SIGTSTP || signal == SIGCONT ||
-	       signal == SIGWINCH;
+	return signal == SIGINT || signal == SIGQUIT || signal == SIGHUP || signal == SIGTSTP ||
+	       signal == SIGCONT || signal == SIGWINCH;
 }
 
 static void reap(pid_t command, int statuses)
@@ -42,7 +42,8 @@ _Noreturn static void serve(pid_t command, int statuses, const sigset_t *signals
 
 		if (signal == SIGCHLD)
 			reap(command, statuses);
-		else if (signal > 0 && info.si_pid == 0 && (!is_for_group(signal) || kill(-command, signal) < 0))
+		else if (signal > 0 && info.si_pid == 0 &&
+			 (!is_for_group(signal) || kill(-command, signal) < 0))
 			kill(command, signal);
 	}
 }

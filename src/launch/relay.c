@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "base/list.h"
 #include "sys/file.h"
 
 /* More than a pty can hold, so that only a process that outlived the main one is cut short. */
@@ -23,14 +24,23 @@ void relay_copy_window_size(int master)
 
 void relay_prepare(int master)
 {
-	struct termios modes;
+	static const int keys[] = { VINTR, VQUIT, VSUSP, VERASE, VWERASE, VKILL, VEOF };
+	struct termios modes, ours;
+	bool is_terminal = tcgetattr(STDIN_FILENO, &ours) == 0;
 
 	relay_copy_window_size(master);
-	/* Only a terminal that we have made raw needs carriage returns. */
-	if (!(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)) && tcgetattr(master, &modes) == 0) {
-		modes.c_oflag &= ~(tcflag_t)ONLCR;
-		tcsetattr(master, TCSANOW, &modes);
+	if (tcgetattr(master, &modes) < 0)
+		return;
+	/* Not the other modes: while we are in the background, they are the shell's line editor's. */
+	if (is_terminal) {
+		FOR_EACH_IN_ARRAY (key, keys)
+			modes.c_cc[*key] = ours.c_cc[*key];
+		modes.c_iflag |= ours.c_iflag & IUTF8;
 	}
+	/* Only a terminal that we have made raw needs carriage returns. */
+	if (!is_terminal || !isatty(STDOUT_FILENO))
+		modes.c_oflag &= ~(tcflag_t)ONLCR;
+	tcsetattr(master, TCSANOW, &modes);
 }
 
 void relay_begin(struct relay *relay, int master)
@@ -93,6 +103,12 @@ static bool move_output(struct relay *relay)
 	return count > 0 && fd_write_all(STDOUT_FILENO, chunk, (size_t)count) == 0;
 }
 
+static bool is_pending(const struct relay *relay, int key)
+{
+	return relay->is_raw && relay->saved.c_cc[key] != _POSIX_VDISABLE &&
+	       memchr(relay->pending, relay->saved.c_cc[key], relay->pending_length);
+}
+
 void relay_move(struct relay *relay, const struct pollfd watched[RELAY_WATCHES])
 {
 	if (watched[0].revents) {
@@ -100,6 +116,8 @@ void relay_move(struct relay *relay, const struct pollfd watched[RELAY_WATCHES])
 
 		relay->pending_length = count > 0 ? (size_t)count : 0;
 		relay->input_ended = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
+		relay->typed_interrupt = is_pending(relay, VINTR);
+		relay->typed_suspend = is_pending(relay, VSUSP);
 	}
 	if (relay->pending_length > 0) {
 		ssize_t count = write(relay->master, relay->pending, relay->pending_length);

@@ -14,10 +14,11 @@ struct relay {
 	char pending[4096]; /* typed, and not yet taken by the pty */
 	size_t pending_length;
 	bool is_terminal, in_background, is_raw; /* of our stdin */
+	bool typed_interrupt, typed_suspend;     /* the latest input had Ctrl-C, or Ctrl-Z */
 	struct termios saved;
 };
 
-/* Before the program runs, so that it starts with the right window size. */
+/* Before the program runs, so that it starts with our window size and keys. */
 void relay_prepare(int master);
 void relay_copy_window_size(int master);
 

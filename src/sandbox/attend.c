@@ -33,11 +33,19 @@ static void pass_signals(struct attendance *attendance)
 
 	while (read(attendance->signals, &info, sizeof(info)) == sizeof(info)) {
 		attendance->asked_to_stop |= info.ssi_signo == SIGTSTP;
+		attendance->interrupted |= info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
 		if (info.ssi_signo == SIGWINCH && attendance->init->terminal >= 0)
 			relay_copy_window_size(attendance->init->terminal);
 		else if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE)
 			signal_init(attendance, (int)info.ssi_signo);
 	}
+}
+
+/* Our terminal is raw, so we stand in for it: a key signals the whole job, such as the script that runs us.
+ */
+static void signal_own_job(bool for_a_key, int signal)
+{
+	kill(for_a_key ? 0 : getpid(), signal);
 }
 
 /* The shell sees only us, so we stop when the command does. With no shell, the kernel ignores this. */
@@ -48,7 +56,8 @@ static void stop_with_command(const struct attendance *attendance, struct relay 
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
 	relay_release_terminal(relay);
-	kill(getpid(), SIGTSTP);
+	signal_own_job(relay->typed_suspend, SIGTSTP);
+	relay->typed_suspend = false;
 	sigprocmask(SIG_UNBLOCK, &stop, NULL);
 	sigprocmask(SIG_BLOCK, &stop, NULL);
 	if (attendance->init->terminal >= 0)
@@ -64,9 +73,8 @@ static void take_statuses(struct attendance *attendance, struct relay *relay, st
 	while ((count = read(attendance->statuses, &status, sizeof(status))) == sizeof(status)) {
 		if (!WIFSTOPPED(status))
 			*ended = OCI_INT(status);
-		/* A command that stops itself with SIGSTOP must not be able to hang a harness. */
-		else if (WSTOPSIG(status) == SIGTSTP &&
-			 (attendance->init->terminal >= 0 || attendance->asked_to_stop))
+		/* A command that stops itself must not be able to stop a harness's child. */
+		else if (attendance->init->terminal >= 0 || attendance->asked_to_stop)
 			stop_with_command(attendance, relay);
 		attendance->asked_to_stop = false;
 	}
@@ -74,23 +82,29 @@ static void take_statuses(struct attendance *attendance, struct relay *relay, st
 		fd_close(&attendance->statuses);
 }
 
+static void cut_short(const struct attendance *attendance, enum cut_short why)
+{
+	struct outcome *outcome = attendance->init->outcome;
+
+	outcome->cut_short = outcome->cut_short ?: why;
+	signal_init(attendance, SIGKILL);
+}
+
 static int patience(struct attendance *attendance, const struct relay *relay)
 {
 	int64_t left_ms =
 		attendance->backstop_us ? (attendance->backstop_us - monotonic_us()) / 1000 : INT_MAX;
 
-	if (left_ms <= 0) {
-		attendance->init->outcome->cut_short = attendance->init->outcome->cut_short ?: CUT_BY_TIMEOUT;
+	if (left_ms <= 0 && !task_has_exited(attendance->init->task.pidfd)) {
 		attendance->backstop_us = 0;
-		signal_init(attendance, SIGKILL);
+		cut_short(attendance, CUT_BY_TIMEOUT);
 		return 0;
 	}
-	return relay->in_background ? relay_patience_ms(relay) : (int)MIN(left_ms, INT_MAX);
+	return relay->in_background ? relay_patience_ms(relay) : (int)MIN(MAX(left_ms, 0), INT_MAX);
 }
 
 static int reap(struct attendance *attendance, struct oci_int ended, struct error *err)
 {
-
 	struct rusage usage;
 	int status;
 
@@ -132,6 +146,8 @@ int attend(struct attendance *attendance, struct error *err)
 			pass_signals(attendance);
 		if (watched[STATUSES].revents || watched[INIT].revents)
 			take_statuses(attendance, &relay, &ended);
+		if (watched[SUPERVISOR].revents && !ended.set)
+			cut_short(attendance, CUT_FOR_LOST_SUPERVISOR);
 		if (watched[CALLER].revents || watched[SUPERVISOR].revents) {
 			watched[CALLER].fd = watched[SUPERVISOR].fd = -1;
 			signal_init(attendance, SIGKILL);
@@ -141,5 +157,9 @@ int attend(struct attendance *attendance, struct error *err)
 	for (size_t i = 0; i < CAPTURED_STREAMS; i++)
 		while (capture_read(attendance->capture, i))
 			;
+	/* A shell leaves a loop or a script only if the command that it waits for dies of the SIGINT. */
+	if (ended.set && WIFSIGNALED(ended.value) && WTERMSIG(ended.value) == SIGINT &&
+	    (attendance->interrupted || relay.typed_interrupt))
+		signal_own_job(relay.typed_interrupt, SIGINT);
 	return reap(attendance, ended, err);
 }

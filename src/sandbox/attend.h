@@ -11,10 +11,12 @@ struct attendance {
 	int statuses;          /* init writes here each time the command stops, and when it ends */
 	int caller;            /* a pidfd for our parent, or -1 */
 	int64_t backstop_us;   /* when to kill it if the supervisor has not; 0 for never */
-	bool needs_supervisor; /* for a limit that the backstop does not cover */
+	bool needs_supervisor; /* to keep a time limit */
 	bool asked_to_stop;
+	bool interrupted;              /* by our terminal */
 	struct oci_uint reaped_cpu_us; /* of init and all that it waited for */
 };
 
-/* Returns the command's wait status, once init has been reaped. */
+/* Returns the command's wait status, once init has been reaped. If Ctrl-C ended it, SIGINT is left pending.
+ */
 _must_check_ int attend(struct attendance *attendance, struct error *err);

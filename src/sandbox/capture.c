@@ -16,7 +16,8 @@ int capture_begin(struct capture *capture, struct error *err)
 
 		capture->pipes[i] = ends[0];
 		capture->saved[i] = fcntl(STDOUT_FILENO + i, F_DUPFD_CLOEXEC, 3);
-		if (capture->saved[i] < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 || dup2(writer, STDOUT_FILENO + i) < 0)
+		if (capture->saved[i] < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 ||
+		    dup2(writer, STDOUT_FILENO + i) < 0)
 			return fail_errno(err, "cannot capture the output");
 	}
 	return 0;

@@ -26,8 +26,8 @@ static const char *real_path(const char *path)
 }
 
 /* A destination is absolute, so only ":/" can start one, and even that may be part of the source's name. */
-static int read_share(const char *option, const char *text, const struct share *workspace, struct share *share,
-		      struct error *err)
+static int read_share(const char *option, const char *text, const struct share *workspace,
+		      struct share *share, struct error *err)
 {
 	const char *split = access(text, F_OK) == 0 ? NULL : strstr(text, ":/");
 	const char *given = split ? text_copy_part(text, (size_t)(split - text)) : text, *absolute;
@@ -40,12 +40,13 @@ static int read_share(const char *option, const char *text, const struct share *
 	TRY(path_from_cwd(given, &absolute, err));
 	share->destination = path_clean(split ? split + 1 : absolute);
 	if (!split && workspace && path_within(share->destination, workspace->source))
-		share->destination = path_clean(
-			text_format("%s/%s", workspace->destination, share->destination + strlen(workspace->source)));
+		share->destination = path_clean(text_format("%s/%s", workspace->destination,
+							    share->destination + strlen(workspace->source)));
 	return 0;
 }
 
-/* The host's git runs what the hooks, the config and `commondir` name. A mount point cannot be renamed either. */
+/* The host's git runs what the hooks, the config and `commondir` name. A mount point cannot be renamed
+ * either. */
 static int protect_git(const struct share *workspace, shares *all, struct error *err)
 {
 	struct share git = { text_format("%s/.git", workspace->source),
@@ -56,10 +57,13 @@ static int protect_git(const struct share *workspace, shares *all, struct error 
 		if (share->writable && text_equal(share->destination, git.destination))
 			return 0;
 	if (lstat(git.source, &status) < 0)
-		return errno == ENOENT || errno == ENOTDIR ? 0 : fail_errno(err, "cannot examine %s", git.source);
+		return errno == ENOENT || errno == ENOTDIR ? 0
+							   : fail_errno(err, "cannot examine %s", git.source);
 	if (S_ISLNK(status.st_mode))
-		return fail(err, EREFUSED, "%s is a link, which the command could replace; pass --rw .git to accept the risk",
-			    git.source);
+		return fail(
+			err, EREFUSED,
+			"%s is a link, which the command could replace; pass --rw .git to accept the risk",
+			git.source);
 	LIST_APPEND(*all, git);
 	return 0;
 }
@@ -111,16 +115,19 @@ static bool is_visible(const struct oci_config *config, const char *host_path)
 /* So that `--ro ~/.pyenv` is all it takes: the caller's PATH, less what is not there. */
 static const char *search_path(const struct oci_config *config)
 {
-	oci_strings host = strings_split(getenv("PATH") ?: "", ":"), usual = strings_split(SYSTEM_PATH, ":"), kept = { 0 };
+	oci_strings host = strings_split(getenv("PATH") ?: "", ":"), usual = strings_split(SYSTEM_PATH, ":"),
+		    kept = { 0 };
 
 	FOR_EACH (directory, host)
-		if (**directory == '/' && !strings_contain(usual, *directory) && is_visible(config, path_clean(*directory)))
+		if (**directory == '/' && !strings_contain(usual, *directory) &&
+		    is_visible(config, path_clean(*directory)))
 			LIST_APPEND(kept, *directory);
 	LIST_APPEND(kept, SYSTEM_PATH);
 	return strings_join(kept, ":");
 }
 
-static int set_environment(const struct sandbox_request *request, struct oci_config *config, struct error *err)
+static int set_environment(const struct sandbox_request *request, struct oci_config *config,
+			   struct error *err)
 {
 	oci_strings env = { 0 };
 
@@ -128,8 +135,8 @@ static int set_environment(const struct sandbox_request *request, struct oci_con
 	if (!request->image)
 		LIST_APPEND(env, "HOME=/tmp");
 	for (char **entry = environ; *entry; entry++)
-		if (text_after(*entry, "TERM=") || text_after(*entry, "LANG=") || text_after(*entry, "LANGUAGE=") ||
-		    (text_after(*entry, "LC_") && strchr(*entry, '=')))
+		if (text_after(*entry, "TERM=") || text_after(*entry, "LANG=") ||
+		    text_after(*entry, "LANGUAGE=") || (text_after(*entry, "LC_") && strchr(*entry, '=')))
 			LIST_APPEND(env, *entry);
 	FOR_EACH (entry, request->env) {
 		const char *inherited = getenv(*entry);
@@ -168,7 +175,8 @@ int layout_make(const struct sandbox_request *request, struct oci_config *config
 		.user = { true, geteuid(), geteuid() == 0 ? 0 : getegid() },
 		.args = request->command,
 		.cwd = "/tmp",
-		.capabilities = { true, settings->capabilities, settings->capabilities, .permitted = settings->capabilities },
+		.capabilities = { true, settings->capabilities, settings->capabilities,
+				  .permitted = settings->capabilities },
 	};
 	FOR_EACH (mount, config->mounts)
 		if (text_equal(mount->destination, "/dev/shm"))
@@ -178,7 +186,8 @@ int layout_make(const struct sandbox_request *request, struct oci_config *config
 	if (settings->network == NETWORK_ENGINE)
 		remove_network_namespace(config);
 
-	/* An empty root needs some directory to be mounted on, and the profile keeps this one out of every volume. */
+	/* An empty root needs some directory to be mounted on, and the profile keeps this one out of every
+	 * volume. */
 	*root = (struct root_recipe){ .kind = request->image ? ROOT_OVERLAY : ROOT_EMPTY };
 	TRY(path_from_cwd(request->image ?: request->state_root, &config->root.path, err));
 	if (!request->image)
@@ -194,8 +203,9 @@ static const char *installation_of(const char *program)
 	const char *parent = path_clean(text_format("%s/..", directory));
 	bool has_siblings = text_ends_with(directory, "/bin") || text_ends_with(directory, "/shims");
 
-	if (!has_siblings || text_equal(parent, "/") || text_equal(parent, path_clean(getenv("HOME") ?: "/")) ||
-	    text_ends_with(parent, "/.local") || text_ends_with(parent, "/.cargo"))
+	if (!has_siblings || text_equal(parent, "/") ||
+	    text_equal(parent, path_clean(getenv("HOME") ?: "/")) || text_ends_with(parent, "/.local") ||
+	    text_ends_with(parent, "/.cargo"))
 		return directory;
 	return parent;
 }

@@ -116,7 +116,7 @@ static int run(const struct sandbox_request *request, struct report *report, str
 
 	if (settings->timeout && settings->timeout < INT32_MAX)
 		attendance.backstop_us = started + (int64_t)settings->timeout * 1000 + BACKSTOP_GRACE_US;
-	attendance.needs_supervisor = settings->cpu_time && !attendance.backstop_us;
+	attendance.needs_supervisor = settings->timeout || settings->cpu_time;
 
 	int status = attend(&attendance, err);
 	int64_t ended = monotonic_us();

@@ -10,18 +10,20 @@ static const char *const system_directories[] = { "/usr",   "/bin",   "/sbin",  
 
 /* Whatever these match in /etc holds no secret on any usual system. */
 static const char *const shared_in_etc[] = {
-	"alternatives", "fonts", "java", "java-*-openjdk", "ld.so.cache", "localtime",
-	"mime.types",   "os-release", "protocols", "services", "terminfo", "crypto-policies",
+	"alternatives", "fonts",      "java",      "java-*-openjdk", "ld.so.cache", "localtime",
+	"mime.types",   "os-release", "protocols", "services",       "terminfo",    "crypto-policies",
 };
 
 /* Their neighbours are private keys. */
-static const char *const trust_stores[] = { "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/ssl/cert.pem",
-					    "/etc/ca-certificates/extracted", "/etc/pki/ca-trust", "/etc/pki/tls/certs" };
+static const char *const trust_stores[] = { "/etc/ssl/certs",    "/etc/ssl/openssl.cnf",
+					    "/etc/ssl/cert.pem", "/etc/ca-certificates/extracted",
+					    "/etc/pki/ca-trust", "/etc/pki/tls/certs" };
 
 void layout_add_bind(struct oci_config *config, const char *source, const char *destination, bool writable)
 {
-	LIST_APPEND(config->mounts, (struct oci_mount){ destination, "bind", source,
-							strings_split(writable ? "rbind" : "rbind rro", " ") });
+	LIST_APPEND(config->mounts,
+		    (struct oci_mount){ destination, "bind", source,
+					strings_split(writable ? "rbind" : "rbind rro", " ") });
 }
 
 static bool is_in_system(const char *path)

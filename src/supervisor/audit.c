@@ -17,10 +17,12 @@ int audit_open(const char *target, const char *id, struct audit *audit, struct e
 	int fd = -1;
 
 	if (journal && (fd = socket_connect(AT_FDCWD, JOURNAL_SOCKET, SOCK_DGRAM)) < 0)
-		return fail(err, EIO, "\"audit\" is journal, but journald does not answer; name a file instead");
+		return fail(err, EIO,
+			    "\"audit\" is journal, but journald does not answer; name a file instead");
 	/* Not through a link, which a workload may have left if the log is in a volume. */
 	if (target && !journal &&
-	    (fd = open(target, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600)) < 0)
+	    (fd = open(target, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+		       0600)) < 0)
 		return fail_errno(err, "cannot open the audit log %s", target);
 	*audit = (struct audit){ fd, journal, id };
 	return 0;
@@ -55,19 +57,22 @@ int audit_write(const struct audit *audit, const char *event, struct json *detai
 	const char *line = document_print(entry, 0);
 
 	if (audit->journal)
-		line = text_format("SYSLOG_IDENTIFIER=agentbox\nAGENTBOX_ID=%s\nAGENTBOX_EVENT=%s\nMESSAGE=%s", audit->id,
-				   event, line);
+		line = text_format(
+			"SYSLOG_IDENTIFIER=agentbox\nAGENTBOX_ID=%s\nAGENTBOX_EVENT=%s\nMESSAGE=%s",
+			audit->id, event, line);
 
 	/* One write that never waits: containers share the log, and a stuck reader must not stop a clock. */
 	size_t length = strlen(line);
-	ssize_t written = audit->journal ? send(audit->fd, line, length, MSG_DONTWAIT) : write(audit->fd, line, length);
+	ssize_t written =
+		audit->journal ? send(audit->fd, line, length, MSG_DONTWAIT) : write(audit->fd, line, length);
 
 	if (written < 0 || (size_t)written < length)
 		return fail_code(err, written < 0 ? errno : ENOSPC, "cannot write to the audit log");
 	return 0;
 }
 
-int audit_record(const char *target, const char *id, const char *event, struct json *details, struct error *err)
+int audit_record(const char *target, const char *id, const char *event, struct json *details,
+		 struct error *err)
 {
 	_cleanup_(audit_close) struct audit audit = AUDIT_INIT;
 

@@ -17,7 +17,8 @@ _must_check_ int audit_open(const char *target, const char *id, struct audit *au
 void audit_close(struct audit *audit);
 
 /* The members of `details`, which may be NULL, follow "time", "id" and "event". */
-_must_check_ int audit_write(const struct audit *audit, const char *event, struct json *details, struct error *err);
+_must_check_ int audit_write(const struct audit *audit, const char *event, struct json *details,
+			     struct error *err);
 /* Opens, writes and closes. */
 _must_check_ int audit_record(const char *target, const char *id, const char *event, struct json *details,
 			      struct error *err);

@@ -8,7 +8,8 @@
 #define MAX_DENIED_HOSTS 64
 #define THE_REST "(others)"
 
-static struct denial_count *find_denial(const struct outcome *outcome, enum denial_kind kind, const char *name)
+static struct denial_count *find_denial(const struct outcome *outcome, enum denial_kind kind,
+					const char *name)
 {
 	for (size_t i = 0; i < outcome->denial_count; i++)
 		if (outcome->denials[i].kind == kind && text_equal(outcome->denials[i].name, name))
@@ -47,7 +48,8 @@ const struct denial_count *outcome_deny(struct outcome *outcome, enum denial_kin
 static struct connection_count *find_connection(struct outcome *outcome, bool inbound, const char *name)
 {
 	for (size_t i = 0; i < outcome->connection_count; i++)
-		if (outcome->connections[i].inbound == inbound && text_equal(outcome->connections[i].name, name))
+		if (outcome->connections[i].inbound == inbound &&
+		    text_equal(outcome->connections[i].name, name))
 			return &outcome->connections[i];
 	return NULL;
 }
@@ -81,5 +83,7 @@ bool outcome_met_limit(const struct outcome *outcome, const char *setting)
 
 const char *denial_setting(const struct denial_count *denial)
 {
-	return denial->kind == DENIAL_SYSCALL ? "allow-syscalls" : denial->kind == DENIAL_HOST ? "allow-hosts" : denial->name;
+	return denial->kind == DENIAL_SYSCALL ? "allow-syscalls"
+	       : denial->kind == DENIAL_HOST  ? "allow-hosts"
+					      : denial->name;
 }

@@ -30,6 +30,7 @@ enum cut_short {
 	CUT_NOT,
 	CUT_BY_TIMEOUT,
 	CUT_BY_CPU_TIME,
+	CUT_FOR_LOST_SUPERVISOR, /* by `sandbox`, which would not run on with no clock */
 };
 
 struct outcome {

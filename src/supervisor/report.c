@@ -20,8 +20,9 @@ int report_exit_code(const struct report *report)
 	const struct error *failure = report->not_started;
 
 	if (failure && text_after(failure->message, "exec: "))
-		return failure->code == ENOENT || failure->code == ENOTDIR ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
-	if (failure)
+		return failure->code == ENOENT || failure->code == ENOTDIR ? EXIT_NOT_FOUND
+									   : EXIT_NOT_EXECUTABLE;
+	if (failure || report->outcome->cut_short == CUT_FOR_LOST_SUPERVISOR)
 		return EXIT_OWN_FAILURE;
 	if (report->outcome->cut_short != CUT_NOT)
 		return EXIT_TIME_LIMIT;
@@ -43,6 +44,9 @@ static struct verdict verdict_of(const struct report *report)
 		return (struct verdict){ "TIMEOUT", "killed at the \"timeout\" limit" };
 	if (report->outcome->cut_short == CUT_BY_CPU_TIME)
 		return (struct verdict){ "CPU_TIME", "killed at the \"cpu-time\" limit" };
+	if (report->outcome->cut_short == CUT_FOR_LOST_SUPERVISOR)
+		return (struct verdict){ "EXECUTION_ERROR",
+					 "killed because the supervisor, which keeps its time limit, died" };
 	if (report_exit_code(report) != 0 && outcome_met_limit(report->outcome, "memory"))
 		return (struct verdict){ "OUT_OF_MEMORY", "a process was killed at the \"memory\" limit" };
 	return (struct verdict){ 0 };
@@ -72,7 +76,8 @@ static struct json *seconds(bool known, uint64_t microseconds)
 	if (!known)
 		return json_new(JSON_NULL);
 
-	struct json *number = json_string(text_format("%" PRIu64 ".%06" PRIu64, microseconds / 1000000, microseconds % 1000000));
+	struct json *number = json_string(
+		text_format("%" PRIu64 ".%06" PRIu64, microseconds / 1000000, microseconds % 1000000));
 
 	number->type = JSON_NUMBER;
 	return number;
@@ -115,7 +120,8 @@ static void add_observations(struct json *object, const struct outcome *outcome)
 	struct json *denials = json_append(object, "denials", json_new(JSON_ARRAY));
 	struct json *connections = json_append(object, "connections", json_new(JSON_ARRAY));
 
-	json_append(usage, "cpu_seconds", seconds(figures[CGROUP_CPU_USEC].set, figures[CGROUP_CPU_USEC].value));
+	json_append(usage, "cpu_seconds",
+		    seconds(figures[CGROUP_CPU_USEC].set, figures[CGROUP_CPU_USEC].value));
 	json_append(usage, "memory_peak", figure(figures[CGROUP_MEMORY_PEAK]));
 	json_append(usage, "pids_peak", figure(figures[CGROUP_PIDS_PEAK]));
 	json_append(usage, "io_bytes", figure(figures[CGROUP_IO_BYTES]));
@@ -138,8 +144,10 @@ struct json *report_to_json(const struct report *report)
 	json_append(object, "error_type", json_string(verdict.type));
 	json_append(object, "error", json_string(verdict.text));
 	if (report->streams) {
-		json_append(object, "stdout", json_bytes(builder_text(&report->streams[0]), report->streams[0].length));
-		json_append(object, "stderr", json_bytes(builder_text(&report->streams[1]), report->streams[1].length));
+		json_append(object, "stdout",
+			    json_bytes(builder_text(&report->streams[0]), report->streams[0].length));
+		json_append(object, "stderr",
+			    json_bytes(builder_text(&report->streams[1]), report->streams[1].length));
 	}
 	json_append(object, "truncated", json_bool(outcome_met_limit(report->outcome, "max-output")));
 	json_append(object, "execution_time", span(report->execution_us));
@@ -159,19 +167,24 @@ const char *report_advice(const struct report *report)
 
 	if (report_exit_code(report) == 0)
 		return NULL;
-	for (const struct denial_count *denial = outcome->denials; denial < outcome->denials + outcome->denial_count;
-	     denial++) {
+	if (report->not_started || outcome->cut_short == CUT_FOR_LOST_SUPERVISOR)
+		return verdict_of(report).text;
+	for (const struct denial_count *denial = outcome->denials;
+	     denial < outcome->denials + outcome->denial_count; denial++) {
 		oci_strings *names = denial->kind == DENIAL_SYSCALL ? &calls : &hosts;
 
 		if (denial->kind == DENIAL_LIMIT)
-			LIST_APPEND(parts, text_format("met the %s limit (raise it with --%s)", denial->name, denial->name));
+			LIST_APPEND(parts, text_format("met the %s limit (raise it with --%s)", denial->name,
+						       denial->name));
 		else if (names->count < MOST_NAMES_IN_ADVICE)
 			LIST_APPEND(*names, denial->name);
 	}
 	if (calls.count > 0)
-		LIST_APPEND(parts, text_format("was denied system calls (allow them with --allow-syscalls %s)",
-					       strings_join(calls, ",")));
+		LIST_APPEND(parts,
+			    text_format("was denied system calls (allow them with --allow-syscalls %s)",
+					strings_join(calls, ",")));
 	if (hosts.count > 0)
-		LIST_APPEND(parts, text_format("was denied hosts (allow them with --allow-hosts %s)", strings_join(hosts, ",")));
+		LIST_APPEND(parts, text_format("was denied hosts (allow them with --allow-hosts %s)",
+					       strings_join(hosts, ",")));
 	return parts.count > 0 ? text_format("the command %s", strings_join(parts, ", and ")) : NULL;
 }

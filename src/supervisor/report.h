@@ -11,16 +11,17 @@
 
 struct report {
 	const struct outcome *outcome;
-	struct oci_int wait_status;     /* absent if nobody could tell us */
+	struct oci_int wait_status;      /* absent if nobody could tell us */
 	const struct error *not_started; /* why it never ran, or NULL */
-	const struct builder *streams;  /* stdout and stderr if they were captured, or NULL */
+	const struct builder *streams;   /* stdout and stderr if they were captured, or NULL */
 	struct oci_int setup_us, execution_us, teardown_us;
 };
 
 /* Negative if it is not known. */
 int report_exit_code(const struct report *report);
 struct json *report_to_json(const struct report *report);
-/* For a run that failed after meeting a limit or a denial: which, and the flags that lift them. Else NULL. */
+/* For a failed run: our own failure, or the limits and denials met and the flags that lift them. Else NULL.
+ */
 const char *report_advice(const struct report *report);
 
 struct json *denial_to_json(const struct denial_count *denial);

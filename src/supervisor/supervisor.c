@@ -47,7 +47,8 @@ static int let_go_of_caller(const struct watch *watch, int ready, struct error *
 		if (null < 0 || dup2(null, fd) < 0)
 			return fail_errno(err, "cannot detach the supervisor");
 
-	int result = setsid() < 0 || chdir("/") < 0 ? negative_errno() : fds_close_except(3, keep, ARRAY_SIZE(keep));
+	int result = setsid() < 0 || chdir("/") < 0 ? negative_errno()
+						    : fds_close_except(3, keep, ARRAY_SIZE(keep));
 
 	return result < 0 ? fail_code(err, result, "cannot detach the supervisor") : 0;
 }
@@ -67,7 +68,8 @@ static int prepare(struct watch *watch, int ready, struct error *err)
 		watch->processors = sysconf(_SC_NPROCESSORS_CONF);
 		cgroup_meter_read(&watch->meter);
 		if (!watch->meter.figures[CGROUP_CPU_USEC].set)
-			return fail(err, ENOTSUP, "the cgroup does not count CPU time; set \"cpu-time\" to \"none\"");
+			return fail(err, ENOTSUP,
+				    "the cgroup does not count CPU time; set \"cpu-time\" to \"none\"");
 	}
 	return drop_privilege(request->abandon != NULL, err);
 }
@@ -94,12 +96,13 @@ static void watch_close(struct watch *watch)
 	audit_close(&watch->audit);
 }
 
-int supervisor_start(const struct supervisor_request *request, struct task *supervisor, struct outcome **outcome,
-		     struct error *err)
+int supervisor_start(const struct supervisor_request *request, struct task *supervisor,
+		     struct outcome **outcome, struct error *err)
 {
 	_cleanup_(watch_close) struct watch watch = {
 		.request = request,
-		.outcome = mmap(NULL, sizeof(struct outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+		.outcome = mmap(NULL, sizeof(struct outcome), PROT_READ | PROT_WRITE,
+				MAP_SHARED | MAP_ANONYMOUS, -1, 0),
 		.audit = AUDIT_INIT,
 		.control = -1,
 		.caller = -1,
@@ -107,7 +110,8 @@ int supervisor_start(const struct supervisor_request *request, struct task *supe
 	};
 	_cleanup_close_ int ours = -1, theirs = -1;
 
-	if (watch.outcome == MAP_FAILED || (request->attended && (watch.caller = sys_pidfd_open(getpid())) < 0))
+	if (watch.outcome == MAP_FAILED ||
+	    (request->attended && (watch.caller = sys_pidfd_open(getpid())) < 0))
 		return fail_errno(err, "cannot start the supervisor");
 	watch.control = socket_bind(request->container->dir, CONTROL_SOCKET, SOCK_DGRAM | SOCK_NONBLOCK);
 	if (watch.control < 0)
@@ -122,12 +126,14 @@ int supervisor_start(const struct supervisor_request *request, struct task *supe
 	return channel_expect(ours, MESSAGE_PROCEED, NULL, err);
 }
 
-int supervisor_tell(const struct container *container, enum message_type type, int value, int fd, struct error *err)
+int supervisor_tell(const struct container *container, enum message_type type, int value, int fd,
+		    struct error *err)
 {
 	_cleanup_close_ int socket = socket_connect(container->dir, CONTROL_SOCKET, SOCK_DGRAM);
 
 	if (socket < 0)
-		return fail(err, EIO, "cannot reach the container's supervisor (%s)", socket == -ECONNREFUSED ? "it has died" : errno_text(socket));
+		return fail(err, EIO, "cannot reach the container's supervisor (%s)",
+			    socket == -ECONNREFUSED ? "it has died" : errno_text(socket));
 	return channel_send(socket, type, value, fd, err);
 }
 
@@ -148,7 +154,9 @@ int supervisor_await(const struct state *state, struct error *err)
 	pidfd = task_open((pid_t)state->supervisor_pid, state->supervisor_start_time);
 	if (pidfd == -ESRCH || (pidfd >= 0 && fd_wait(pidfd, POLLIN, LAST_WORDS_PATIENCE_MS) > 0))
 		return 0;
-	if (pidfd < 0 || sys_pidfd_signal(pidfd, SIGKILL) < 0 || fd_wait(pidfd, POLLIN, LAST_WORDS_PATIENCE_MS) <= 0)
-		return fail(err, EIO, "cannot end the container's supervisor, process %u", state->supervisor_pid);
+	if (pidfd < 0 || sys_pidfd_signal(pidfd, SIGKILL) < 0 ||
+	    fd_wait(pidfd, POLLIN, LAST_WORDS_PATIENCE_MS) <= 0)
+		return fail(err, EIO, "cannot end the container's supervisor, process %u",
+			    state->supervisor_pid);
 	return 0;
 }

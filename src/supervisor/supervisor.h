@@ -1,6 +1,7 @@
 /*
  * The one process beside a container that needs a clock, an audit trail or a report. It only watches and
- * kills: if it dies, the kernel answers the calls that it was told of with ENOSYS, so nothing becomes allowed.
+ * kills: if it dies, the kernel answers the calls that it was told of with ENOSYS, so nothing becomes
+ * allowed.
  */
 #pragma once
 

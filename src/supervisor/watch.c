@@ -35,12 +35,15 @@ struct watched {
 static void kill_container(const struct watch *watch)
 {
 	const struct state *state = &watch->request->container->state;
+	struct cgroup cgroup = state->cgroup;
 	struct error ignored;
 
+	/* Reading the owner's tag takes CAP_SYS_ADMIN. We leave with init, so the cgroup is still its own. */
+	cgroup.owner = NULL;
 	sys_pidfd_signal(watch->request->init_pidfd, SIGKILL);
 	/* For a shared pid namespace, and for a paused container. */
-	if ((!state->owns_pid_namespace || cgroup_is_frozen(&state->cgroup)) &&
-	    cgroup_signal(&state->cgroup, SIGKILL, &ignored) < 0)
+	if ((!state->owns_pid_namespace || cgroup_is_frozen(&cgroup)) &&
+	    cgroup_signal(&cgroup, SIGKILL, &ignored) < 0)
 		return; /* `delete` will try again, and can say why */
 }
 
@@ -54,7 +57,8 @@ static void take_messages(struct watch *watch, struct watched *watched)
 			watch->started_us = monotonic_us();
 		else if (message.type == MESSAGE_EXITED)
 			watch->wait_status = OCI_INT(message.value);
-		else if (message.type == MESSAGE_PROFILE_LISTENER && watched->count < ARRAY_SIZE(watched->fds))
+		else if (message.type == MESSAGE_PROFILE_LISTENER &&
+			 watched->count < ARRAY_SIZE(watched->fds))
 			watched->fds[watched->count++] = (struct pollfd){ fd_take(&message.fd), POLLIN };
 	}
 }
@@ -103,14 +107,16 @@ static int64_t check_clocks(struct watch *watch, int64_t now)
 			observe_limits(watch);
 		watch->next_sample_us = limits->reports ? now + SAMPLE_INTERVAL_US : NEVER;
 
-		int64_t cpu_left = to_us(limits->cpu_time_ms) - (int64_t)watch->outcome->figures[CGROUP_CPU_USEC].value;
+		int64_t cpu_left =
+			to_us(limits->cpu_time_ms) - (int64_t)watch->outcome->figures[CGROUP_CPU_USEC].value;
 
 		if (limits->cpu_time_ms && cpu_left <= 0)
 			cut_short(watch, CUT_BY_CPU_TIME);
 		/* Even on every processor at once, the rest cannot be used up sooner. */
 		else if (limits->cpu_time_ms)
-			watch->next_sample_us = MIN(watch->next_sample_us,
-						    now + MAX(cpu_left / MAX(watch->processors, 1), SHORTEST_CPU_WAIT_US));
+			watch->next_sample_us =
+				MIN(watch->next_sample_us,
+				    now + MAX(cpu_left / MAX(watch->processors, 1), SHORTEST_CPU_WAIT_US));
 	}
 	return MIN(deadline, watch->next_sample_us);
 }
@@ -130,7 +136,8 @@ static void watch_until_exit(struct watch *watch, struct watched *watched)
 
 		fds[GATEWAY].fd = watch->gateway_events;
 		/* Unable to watch, it must not leave the container running unwatched. */
-		if (poll(fds, watched->count, milliseconds_until(check_clocks(watch, now), now)) < 0 && errno != EINTR)
+		if (poll(fds, watched->count, milliseconds_until(check_clocks(watch, now), now)) < 0 &&
+		    errno != EINTR)
 			kill_container(watch);
 		serve_listeners(watch, watched);
 		if (fds[CONTROL].revents)
@@ -173,13 +180,17 @@ bool watch_container(struct watch *watch)
 	watched->count = FIRST_LISTENER;
 	watch_until_exit(watch, watched);
 	watch->ended_us = monotonic_us();
+	/* A sandbox's runtime stops when its command does, and has work to do now. */
+	if (watch->request->abandon)
+		sys_pidfd_signal(watch->caller, SIGCONT);
 
 	/* What outlives init in a shared pid namespace would have no clock. */
 	if (limits->timeout_ms || limits->cpu_time_ms)
 		kill_container(watch);
 	if (limits->reports)
 		observe_limits(watch);
-	while (watch->gateway_events >= 0 && fd_wait(watch->gateway_events, POLLIN, LAST_EVENTS_PATIENCE_MS) > 0)
+	while (watch->gateway_events >= 0 &&
+	       fd_wait(watch->gateway_events, POLLIN, LAST_EVENTS_PATIENCE_MS) > 0)
 		observe_gateway(watch);
 	learn_exit_status(watch, watched);
 	observe_exit(watch);
