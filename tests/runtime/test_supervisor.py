@@ -1,0 +1,246 @@
+"""The supervisor beside an engine's container: clocks and the audit log."""
+import datetime
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import host, wait_for
+from support.runtime import reap
+from support.sandbox import (SANITIZED, SPIN, denials, events, kill_supervisor, limit, status, supervisors,
+                             syscall)
+from support.syscalls import ALL_DENIED, let_through
+from support.system import is_alive
+
+AWAIT_GO = "until test -e /tmp/go; do sleep 0.01; done"
+CAP_KILL = 1 << 5
+CLOCKS = ["timeout", pytest.param("cpu-time", marks=pytest.mark.cgroups)]
+
+
+@pytest.fixture
+def log(workspace):
+    return workspace.new_path("audit")
+
+
+@pytest.fixture
+def audited(hardened, log):
+    return hardened.with_settings({"audit": str(log)})
+
+
+def last_report(log):
+    return wait_for(lambda: events(log, "exit"), "the exit event")[-1]["report"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"hide": ["/etc/group"], "rootfs": "ephemeral"}])
+def test_a_container_that_needs_none_gets_none(hardened, bundle, settings):
+    assert supervisors(hardened.with_settings(settings).start(bundle).id) == []
+
+
+@pytest.mark.parametrize("setting", [*CLOCKS, "audit"])
+def test_there_is_one_and_it_ends_with_its_container(hardened, bundle, log, setting):
+    container = hardened.with_settings({setting: str(log) if setting == "audit" else "1h"}).start(bundle)
+    container.shell("true")
+    [pid] = supervisors(bundle.id)
+    container.kill("TERM")
+    assert container.wait() == 0
+    wait_for(lambda: not is_alive(pid), "the supervisor to end")
+
+
+def test_it_ends_with_a_container_that_never_started(audited, bundle, log):
+    container = audited.create(bundle)
+    [pid] = supervisors(bundle.id)
+    audited.force_delete(container.id).ok()
+    assert not is_alive(pid) and [entry["event"] for entry in events(log)] == ["create", "exit"]
+
+
+def test_a_failed_create_leaves_none(audited, bundle):
+    audited.refusal(bundle.hook("createRuntime", "exit 1"))
+    assert supervisors(bundle.id) == []
+
+
+def test_it_is_small_unprivileged_and_out_of_sight(hardened, bundle, log):
+    container = hardened.with_settings({"audit": str(log), "timeout": "1h"}).start(bundle)
+    container.shell(f"for i in 1 2 3 4 5; do probe syscalls {' '.join(ALL_DENIED)}; done")
+    [pid] = supervisors(bundle.id)
+    facts = status(pid)
+    assert {int(facts[name], 16) & ~CAP_KILL for name in ("CapEff", "CapPrm", "CapInh", "CapAmb")} == {0}
+    assert facts["NoNewPrivs"] == "1"
+    assert SANITIZED or int(facts["RssAnon"].split()[0]) + int(facts["RssShmem"].split()[0]) < 1024
+    assert not host.CGROUPS or host.cgroup_directory(pid, "pids") != container.cgroup()
+    assert "agentbox" not in container.shell("kill -KILL -1 2>/dev/null; cat /proc/[0-9]*/comm")
+    assert is_alive(pid)
+
+
+def test_it_does_not_hold_the_engines_streams(audited, bundle):
+    reader, writer = os.pipe()
+    with open(reader) as source:
+        audited.create(bundle.shell("exec >&- 2>&-; sleep 1000"), stdout=writer, stderr=writer).start()
+        os.close(writer)
+        assert audited.workspace.background("cat", stdin=source).wait(60) == 0
+
+
+def test_the_engine_sees_the_real_init_and_status(audited, bundle):
+    container = audited.create(bundle.shell("echo $$; exit 7"))
+    assert status(container.pid)["NSpid"].split()[-1] == "1"
+    assert (container.start().wait(), container.out) == (7, "1\n")
+
+
+def test_the_clock_runs_from_start(hardened, new_bundle):
+    runtime = hardened.with_settings({"timeout": "0.1s"})
+    waiting, started = runtime.create(new_bundle()), runtime.create(new_bundle())
+    assert started.start().wait() == -signal.SIGKILL
+    assert (waiting.status, started.status) == ("created", "stopped")
+
+
+@pytest.mark.parametrize("setting", CLOCKS)
+def test_a_clock_covers_exec(hardened, bundle, log, setting):
+    """Init does nothing, so it is the other process that uses the CPU time."""
+    runtime = hardened.with_settings({"audit": str(log)})
+    container = runtime.create(bundle.annotate({f"agentbox.{setting}": "0.3s"}))
+    pid, _ = container.exec_detached("sh", "-c", f"trap '' TERM; {SPIN}")
+    container.start()
+    assert (reap(pid), container.wait()) == (-signal.SIGKILL, -signal.SIGKILL)
+    report = last_report(log)
+    assert (report["error_type"], denials(report)) == (setting.upper().replace("-", "_"), {limit(setting): 1})
+
+
+@pytest.mark.cgroups
+def test_a_paused_container_meets_its_time_limit(hardened, bundle):
+    container = hardened.with_settings({"timeout": "0.5s"}).create(bundle).start()
+    hardened("pause", container.id)  # a slow machine is too late for this, but not for the limit
+    assert container.wait() == -signal.SIGKILL
+
+
+@pytest.mark.cgroups
+@pytest.mark.parametrize("ending", ["sleep 1000", "true"], ids=["at the limit", "with init"])
+def test_in_a_shared_pid_namespace_every_process_ends(hardened, bundle, new_bundle, ending):
+    first = hardened.start(new_bundle())
+    bundle.join(first.pid, "pid").annotate({"agentbox.timeout": "0.3s"})
+    second = hardened.create(bundle.shell(f"sleep 1000 & {ending}"))
+    processes = second.cgroup() / "cgroup.procs"
+    second.start().wait()
+    wait_for(lambda: not processes.exists() or not processes.read_text(), "the container to empty")
+    assert first.status == "running"
+
+
+def test_run_is_cut_short_too(hardened, bundle):
+    assert hardened.with_settings({"timeout": "0.1s"}).run(bundle).code == 137
+
+
+def test_sigterm_does_not_end_it(audited, bundle, log):
+    container = audited.start(bundle)
+    [pid] = supervisors(bundle.id)
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        os.kill(pid, number)
+    assert container.shell("probe syscalls bpf") == "EPERM\n" and events(log, "denial")
+
+
+@pytest.mark.parametrize("kind, pod, exempt", [("sandbox", None, True), ("sandbox", "forged", False),
+                                               ("container", None, False)])
+def test_only_a_pause_container_is_exempt_from_time_limits(hardened, bundle, new_bundle, kind, pod, exempt):
+    runtime = hardened.with_settings({"timeout": "0.1s"})
+    bundle.annotate({"io.kubernetes.cri.container-type": kind,
+                     "io.kubernetes.cri.sandbox-id": pod or bundle.id})
+    container = runtime.create(bundle).start()
+    runtime.run(new_bundle())
+    if exempt:
+        assert container.shell("probe syscalls bpf; probe open c /new") == "EPERM\nEROFS\n"
+    else:
+        assert container.wait() == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("key, value", [("timeout", "2h"), ("timeout", "none"), ("audit", "/tmp/log"),
+                                        ("audit", "none"), ("hide", "none"), ("rootfs", "ephemeral")])
+def test_an_annotation_cannot_loosen(hardened, bundle, log, key, value):
+    runtime = hardened.with_settings({"timeout": "1h", "audit": str(log), "hide": ["/etc/group"]})
+    assert key in runtime.refusal(bundle.annotate({f"agentbox.{key}": value}))
+
+
+def test_without_it_denied_calls_stay_denied(audited, bundle):
+    script = f"{AWAIT_GO}; probe syscalls {' '.join(ALL_DENIED)}"
+    container = audited.start(bundle.shell(script))
+    kill_supervisor(bundle.id)
+    assert let_through(ALL_DENIED, container.exec("probe", "syscalls", *ALL_DENIED).ok()) == {}
+    Path(f"/proc/{container.pid}/root/tmp/go").touch()
+    assert container.wait() == 0
+    assert set(let_through(ALL_DENIED, container.out).values()) == {"ENOSYS"}
+
+
+def test_without_it_a_container_does_not_start(hardened, bundle):
+    container = hardened.with_settings({"timeout": "1h"}).create(bundle.command("echo", "ran"))
+    kill_supervisor(bundle.id)
+    assert "supervisor" in hardened("start", bundle.id).error() and container.out == ""
+
+
+def test_allowed_calls_do_not_wait_for_it(audited, bundle):
+    container = audited.start(bundle.shell(f"{AWAIT_GO}; probe syscalls clone3"))
+    [pid] = supervisors(bundle.id)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_for(lambda: Path(f"/proc/{container.pid}/comm").read_text() == "sh\n", "the shell")
+        Path(f"/proc/{container.pid}/root/tmp/go").touch()
+        assert (container.wait(), container.out) == (0, "ENOSYS\n")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def test_the_audit_log_tells_a_containers_life(audited, bundle, log):
+    secret = "not-for-the-log"
+    bundle.process["env"].append(f"TOKEN={secret}")
+    container = audited.start(bundle.shell("probe syscalls bpf; exec probe pause"))
+    container.expect("ready")
+    container.exec("probe", "syscalls", "keyctl", 'a "b"\n', flags=("--env", f"OTHER={secret}"))
+    container.kill("TERM")
+    container.wait()
+    report = last_report(log)
+    create, _, _, executed, _, _ = entries = events(log)
+    assert [entry["event"] for entry in entries] == ["create", "start", "denial", "exec", "denial", "exit"]
+    assert {entry["id"] for entry in entries} == {bundle.id}
+    assert all(datetime.datetime.strptime(entry["time"][:19], "%Y-%m-%dT%H:%M:%S") for entry in entries)
+    assert create["changes"] == json.loads(audited("explain", "--json", bundle.id).ok())["changes"]
+    assert executed["args"] == ["probe", "syscalls", "keyctl", 'a "b"\n']
+    assert denials(report) == {syscall("bpf"): 1, syscall("keyctl"): 1}
+    assert report["exit_code"] in (0, None) and not {"stdout", "stderr"} & report.keys()
+    assert secret not in log.read_text() and log.stat().st_mode & 0o777 == 0o600
+
+
+def test_run_logs_the_exit_status_and_appends(audited, new_bundle, log):
+    for code in (0, 7):
+        audited.run(new_bundle().shell(f"exit {code}"))
+    assert [entry["report"]["exit_code"] for entry in events(log, "exit")] == [0, 7]
+
+
+def test_repeats_are_counted_not_logged(audited, bundle, log):
+    audited.run(bundle.command("probe", "syscalls", *["bpf"] * 150)).ok()
+    assert [entry["count"] for entry in events(log, "denial")] == [1, 10, 100]
+    assert denials(last_report(log)) == {syscall("bpf"): 150}
+
+
+def test_a_call_that_both_filters_deny_is_seen(audited, bundle, log):
+    bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW",
+                               "syscalls": [{"names": ["bpf", "getpriority"], "action": "SCMP_ACT_ERRNO"}]}
+    assert audited.run(bundle.command("probe", "syscalls", "bpf", "getpriority")).ok() == "EPERM\nEPERM\n"
+    assert denials(last_report(log)) == {syscall("bpf"): 1}
+
+
+@pytest.mark.cgroups
+def test_limits_that_an_exec_meets_are_logged(hardened, bundle, log):
+    container = hardened.with_settings({"audit": str(log), "pids": 10, "memory": "48m"}).start(bundle)
+    container.exec("probe", "forks", "20")
+    container.exec("probe", "eat", "256")
+    wait_for(lambda: {entry["name"] for entry in events(log, "denial")} == {"pids", "memory"}, "both limits")
+
+
+def test_a_log_that_cannot_be_written_stops_the_container(hardened, bundle, workspace):
+    directory = workspace.directory(victim="")
+    (directory / "link").symlink_to("victim")
+    for path in (directory / "missing/log", directory / "link", directory, "/dev/full"):
+        assert "audit log" in hardened.with_settings({"audit": str(path)}).refusal(bundle)
+    assert (directory / "victim").read_text() == ""
+
+
+@pytest.mark.skipif(not host.ISOLATED, reason="needs a /run with no journald")
+def test_an_absent_journal_stops_the_container(hardened, bundle):
+    assert "journal" in hardened.with_settings({"audit": "journal"}).refusal(bundle)
