@@ -52,17 +52,25 @@ static int directory_status(const struct root *root, const char *path, struct st
 	return fstat(fd, status) < 0 ? negative_errno() : 0;
 }
 
-/* A missing directory will be made, unless the image lies on a read-only filesystem. */
-static bool takes_mount(const struct root *root, const char *path, struct file_id top, struct file_id *id)
+/* As opposed to our own trouble in looking, which must not pass for a fact about the image. */
+static bool is_about_image(int result)
+{
+	return result == -ENOENT || result == -ENOTDIR || result == -ELOOP || result == -EACCES ||
+	       result == -EXDEV || result == -ENAMETOOLONG;
+}
+
+/* 1 or 0. A missing directory will be made, unless the image lies on a read-only filesystem. */
+static int takes_mount(const struct root *root, const char *path, struct file_id top, struct file_id *id)
 {
 	struct statvfs filesystem;
 	struct stat status;
 	int result = directory_status(root, path, &status);
 
 	if (result == -ENOENT)
-		return fstatvfs(root->fd, &filesystem) == 0 && !(filesystem.f_flag & ST_RDONLY);
+		return fstatvfs(root->fd, &filesystem) < 0 ? negative_errno()
+							   : !(filesystem.f_flag & ST_RDONLY);
 	if (result < 0)
-		return false;
+		return is_about_image(result) ? 0 : result;
 	*id = id_of(&status);
 	return !file_id_equal(*id, top);
 }
@@ -102,9 +110,14 @@ static int survey_image(const struct oci_config *config, const struct resolved *
 	if (fstat(root.fd, &top) < 0 || stat("/", &host) < 0)
 		return fail_errno(err, "cannot examine %s", resolved->rootfs);
 	image->is_host_root = file_id_equal(id_of(&top), id_of(&host));
-	image->takes_tmp = takes_mount(&root, "/tmp", id_of(&top), &tmp);
-	image->takes_var_tmp = takes_mount(&root, "/var/tmp", id_of(&top), &var_tmp) &&
-			       !(tmp.inode && file_id_equal(tmp, var_tmp));
+
+	int takes_tmp = takes_mount(&root, "/tmp", id_of(&top), &tmp);
+	int takes_var_tmp = takes_tmp < 0 ? takes_tmp : takes_mount(&root, "/var/tmp", id_of(&top), &var_tmp);
+
+	if (takes_var_tmp < 0)
+		return fail_code(err, takes_var_tmp, "cannot examine the image's /tmp and /var/tmp");
+	image->takes_tmp = takes_tmp;
+	image->takes_var_tmp = takes_var_tmp && !(tmp.inode && file_id_equal(tmp, var_tmp));
 	image->home = env_get(config->process.env, "HOME");
 	if (text_empty(image->home)) {
 		struct passwd_entry entry;
@@ -112,9 +125,13 @@ static int survey_image(const struct oci_config *config, const struct resolved *
 		TRY(passwd_lookup(&root, user.uid, &entry, err));
 		image->home = entry.home;
 	}
-	image->home_writable = !text_empty(image->home) &&
-			       directory_status(&root, path_clean(image->home), &home) == 0 &&
-			       !file_id_equal(id_of(&home), id_of(&top)) &&
+
+	int result =
+		text_empty(image->home) ? -ENOENT : directory_status(&root, path_clean(image->home), &home);
+
+	if (result < 0 && !is_about_image(result))
+		return fail_code(err, result, "cannot examine HOME in the image");
+	image->home_writable = result == 0 && !file_id_equal(id_of(&home), id_of(&top)) &&
 			       !file_id_equal(id_of(&home), tmp) && can_write(&config->linux_, &user, &home);
 	return 0;
 }
