@@ -29,6 +29,7 @@ include src/gateway/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
 include tests/stress/local.mk
+include tests/bench/local.mk
 include contrib/local.mk
 include docs/local.mk
 
