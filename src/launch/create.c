@@ -60,7 +60,7 @@ static int decide(struct creation *creation, struct error *err)
 	struct resolved *resolved = &creation->resolved;
 
 	TRY(host_check_kernel(err));
-	TRY(container_check_id(request->what.id, err));
+
 	if (geteuid() != 0 && !config_namespace(request->what.config, NAMESPACE_USER))
 		return fail(err, EPERM,
 			    "a rootless container needs a user namespace: see `agentbox spec --rootless`");
@@ -287,11 +287,10 @@ int container_create(const struct create_request *request, struct container *con
 	struct creation creation = { .request = request, .container = container, .init = init };
 	const struct resolve_request *what = &request->what;
 
-	/* Ahead of the claim, or the clash would be reported as a busy cgroup. */
-	if (access(text_format("%s/%s", what->state_root, what->id), F_OK) == 0 &&
-	    container_check_id(what->id, err) == 0)
-		return fail(err, EEXIST, "container with given ID already exists");
-	TRY(decide(&creation, err));
+	TRY(container_check_id(what->id, err));
+	/* A namesake would otherwise be reported as a busy cgroup. */
+	if (decide(&creation, err) < 0)
+		return container_check_unused(what->state_root, what->id, err) ?: error_result(err);
 	TRY(container_claim(what->state_root, what->id, container, err));
 
 	int built = build(&creation, err), result = built < 0 ? built : finish(&creation, err);

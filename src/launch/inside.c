@@ -49,14 +49,17 @@ static int fork_into_pid_namespace(int channel, struct error *err)
 static int enter_namespaces(const struct entry *entry, int channel, struct error *err)
 {
 	const struct process_plan *process = entry->process.plan;
+	struct namespace_plan remaining = *entry->namespaces;
 
+	/* Meanwhile the runtime makes the cgroup. */
+	TRY(namespaces_make_early(&remaining, err));
 	TRY(channel_expect(channel, MESSAGE_PROCEED, NULL, err));
 	TRY(cgroup_enter(entry->cgroup, err));
 	/* Unless told otherwise, shed the affinity of an engine that is pinned to a few CPUs. */
 	if (entry->plan || process->final_cpus || !process->initial_cpus)
 		TRY(process_set_cpus(0, entry->plan ? NULL : process->final_cpus, err));
 
-	TRY(namespaces_enter(entry->namespaces, channel, err));
+	TRY(namespaces_enter(&remaining, channel, err));
 	if (entry->root >= 0 && (fchdir(entry->root) < 0 || chroot(".") < 0))
 		return fail_errno(err, "cannot change to the container's root");
 	if (namespaces_need_second_fork(entry->namespaces))

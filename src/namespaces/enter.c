@@ -105,6 +105,16 @@ static int become_namespace_root(struct error *err)
 	return 0;
 }
 
+int namespaces_make_early(struct namespace_plan *plan, struct error *err)
+{
+	int early = plan->fresh & (CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNS);
+
+	if (early == 0 || namespace_is_entered(plan, NAMESPACE_USER))
+		return 0;
+	plan->fresh &= ~early;
+	return unshare(early) < 0 ? fail_errno(err, "cannot make the container's namespaces") : 0;
+}
+
 int namespaces_enter(const struct namespace_plan *plan, int channel, struct error *err)
 {
 	int pending = plan->fresh & ~namespaces_clone_flags(plan);

@@ -10,6 +10,8 @@ int namespaces_clone_flags(const struct namespace_plan *plan);
 /* A process cannot change its own pid namespace, only its children's. */
 bool namespaces_need_second_fork(const struct namespace_plan *plan);
 
+/* Makes those that need neither the id maps nor the cgroup, and takes them off the plan. */
+_must_check_ int namespaces_make_early(struct namespace_plan *plan, struct error *err);
 /* In the cloned process. Asks for id maps over `channel`, and leaves the process non-dumpable. */
 _must_check_ int namespaces_enter(const struct namespace_plan *plan, int channel, struct error *err);
 

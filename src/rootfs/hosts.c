@@ -46,12 +46,12 @@ const char *hosts_rewrite(const char *original, const char *hostname, bool throu
 
 		oci_strings names = { words.items + 1, words.count - 1, 0 };
 
-		has_localhost |= strings_contain(names, "localhost");
 		if (strings_contain(names, hostname)) {
 			has_hostname = true;
 			if (!is_loopback(words.items[0]))
 				words.items[0] = "127.0.0.1";
 		}
+		has_localhost |= is_loopback(words.items[0]) && strings_contain(names, "localhost");
 		/* The gateway reads the original, and the workload has to ask it for an address that works.
 		 */
 		if (!through_gateway || is_loopback(words.items[0]))

@@ -76,6 +76,7 @@ enum container_access {
 };
 
 _must_check_ int container_check_id(const char *id, struct error *err);
+_must_check_ int container_check_unused(const char *state_root, const char *id, struct error *err);
 
 /* Makes the directory, locked and empty. */
 _must_check_ int container_claim(const char *state_root, const char *id, struct container *container,

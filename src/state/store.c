@@ -44,6 +44,16 @@ static int unknown_container(struct error *err)
 	return fail(err, ENOENT, "container does not exist");
 }
 
+static int id_in_use(struct error *err)
+{
+	return fail(err, EEXIST, "container with given ID already exists");
+}
+
+int container_check_unused(const char *state_root, const char *id, struct error *err)
+{
+	return access(text_format("%s/%s", state_root, id), F_OK) == 0 ? id_in_use(err) : 0;
+}
+
 static int open_directory(const char *state_root, const char *id, struct container *container,
 			  struct error *err)
 {
@@ -111,13 +121,12 @@ int container_claim(const char *state_root, const char *id, struct container *co
 	if (result < 0)
 		return fail_code(err, result, "cannot make the state directory %s", state_root);
 	if (mkdir(path, 0700) < 0)
-		return errno == EEXIST ? fail(err, EEXIST, "container with given ID already exists")
-				       : fail_errno(err, "cannot make %s", path);
+		return errno == EEXIST ? id_in_use(err) : fail_errno(err, "cannot make %s", path);
 
 	result = open_directory(state_root, id, container, err) ?: container_lock(container, err);
 	/* Before we had the lock, a `delete` and a second `create` could have taken the name over. */
 	if (result == 0 && faccessat(container->dir, DRAFT_FILE, F_OK, 0) == 0)
-		return fail(err, EEXIST, "container with given ID already exists");
+		return id_in_use(err);
 	if (result < 0 && result != -ENOENT)
 		rmdir(path);
 	return result;
