@@ -8,7 +8,7 @@ import random
 
 import pytest
 
-from stress import LONG, SANITIZED
+from stress import INSTRUMENTED, LONG
 from stress.lifecycle import Life
 
 pytestmark = [pytest.mark.root, pytest.mark.agentbox]
@@ -65,14 +65,14 @@ def without_loader(points):
 
 def chosen(points, kind):
     points = list(without_loader(points))
-    if SANITIZED:  # its own start-up and memory are not what is being tested
+    if INSTRUMENTED:  # its own start-up and memory are not what is being tested
         first = next(index for index, point in enumerate(points) if point.name in ("flock", "clone3"))
         points = [point for point in points[first:] if point.name not in MEMORY_CALLS]
     points = sorted(point for point in points if STRIKES[kind](point.name))
     return points if LONG else random.Random(SEED).sample(points, min(SAMPLE, len(points)))
 
 
-@pytest.mark.parametrize("kind", ["fail", "kill"] if SANITIZED else STRIKES)
+@pytest.mark.parametrize("kind", ["fail", "kill"] if INSTRUMENTED else STRIKES)
 @pytest.mark.parametrize("command", ["create", "start", "exec", "delete", "run"])
 @pytest.mark.parametrize("setting", [plain, elaborate, supervised, with_gateway])
 def test_a_fault_at_each_call(hardened, bundle, setting, command, kind):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stress import LONG, SANITIZED
+from stress import INSTRUMENTED, LONG
 from stress.tracing import Trace
 from support import host, wait_for
 from support.runtime import reap
@@ -197,12 +197,12 @@ def test_system_calls_and_memory_grow_in_proportion(hardened, new_bundle, add, u
         trace.runtime.run(bundle).ok()
         return len(trace.points())  # brk and mmap among them
 
-    if SANITIZED:
-        pytest.skip("the sanitizer makes calls of its own")
+    if INSTRUMENTED:
+        pytest.skip("the instrumentation makes calls of its own")
     assert_proportional(calls, usual)
 
 
-@pytest.mark.skipif(SANITIZED or not shutil.which("valgrind") or not DECIDE.is_file(),
+@pytest.mark.skipif(INSTRUMENTED or not shutil.which("valgrind") or not DECIDE.is_file(),
                     reason="needs valgrind and tests/stress/decide, without sanitizers")
 @pytest.mark.root  # once is enough
 @GROWTH
@@ -218,7 +218,7 @@ def test_instructions_grow_in_proportion(new_bundle, add, usual):
 
 
 @pytest.mark.root
-@pytest.mark.skipif(SANITIZED, reason="the sanitizer makes calls of its own")
+@pytest.mark.skipif(INSTRUMENTED, reason="the instrumentation makes calls of its own")
 def test_other_containers_cost_a_run_nothing_and_a_list_its_share(hardened, new_bundle, workspace):
     path, runs = shared(new_bundle()), []
 

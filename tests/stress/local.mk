@@ -6,6 +6,10 @@ tests_stress_inject_LDADD =
 stress: all tests/probe/probe tests/stress/decide tests/stress/inject
 	$(AM_V_at)AGENTBOX_TEST_STRESS=1 $(RUN_SUITE) runtime -rfEP -k 'test_faults or test_load' $(PYTEST_FLAGS)
 
-.PHONY: stress
+coverage:
+	$(AM_V_at)$(srcdir)/tests/stress/coverage
 
-EXTRA_DIST += $(wildcard $(srcdir)/tests/stress/*.py)
+.PHONY: coverage stress
+
+CLEANFILES += coverage.txt
+EXTRA_DIST += tests/stress/coverage $(wildcard $(srcdir)/tests/stress/*.py)
