@@ -12,4 +12,4 @@ coverage:
 .PHONY: coverage stress
 
 CLEANFILES += coverage.txt
-EXTRA_DIST += tests/stress/coverage $(wildcard $(srcdir)/tests/stress/*.py)
+EXTRA_DIST += tests/fixtures tests/stress/coverage $(wildcard $(srcdir)/tests/stress/*.py)
