@@ -50,8 +50,15 @@ static void reply(struct dial *dial, enum gateway_reason reason, const struct in
 	/* The socket lives on in the relay, so closing it would not take it out of our loop. */
 	if (dial->fd >= 0)
 		loop_remove(dial->fd);
-	if (socket_send(dialer.link, &message, sizeof(message), dial->fd) < 0)
-		dialer.stopped = true;
+
+	int result = socket_send(dialer.link, &message, sizeof(message), dial->fd);
+
+	/* All processes of a uid share one limit on descriptors in transit. */
+	if (result == -ETOOMANYREFS) {
+		message.reason = GATEWAY_TOO_MANY;
+		result = socket_send(dialer.link, &message, sizeof(message), -1);
+	}
+	dialer.stopped |= result < 0;
 	fd_close(&dial->fd);
 	dial->state = DIAL_FREE;
 }

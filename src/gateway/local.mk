@@ -25,6 +25,7 @@ check_PROGRAMS += tests/unit/test_gateway_rules tests/unit/test_gateway_parsers
 TESTS += tests/unit/test_gateway_rules tests/unit/test_gateway_parsers
 tests_unit_test_gateway_rules_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_gateway_parsers_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_gateway_confine_LDADD = $(LDADD) $(CMOCKA_LIBS)
 endif
 
 EXTRA_DIST += \

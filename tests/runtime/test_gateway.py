@@ -205,14 +205,19 @@ def sandbox(hardened, outside):
     return Sandbox(hardened)
 
 
+def become_ordinary(runtime):
+    """USER may not be able to reach the build tree."""
+    os.chown(runtime.workspace.path, USER, USER)
+    runtime.binary = Path(shutil.copy(host.BINARY, runtime.workspace.directory()))
+    runtime.prefix = ("setpriv", "--reuid", USER, "--regid", USER, "--clear-groups")
+    runtime.env = {"PATH": os.environ["PATH"], "HOME": str(runtime.workspace.path)}
+
+
 @pytest.fixture(params=["root", "ordinary user"])
-def anyones_sandbox(sandbox, workspace, request):
+def anyones_sandbox(sandbox, request):
     if request.param != "root":
-        os.chown(workspace.path, USER, USER)
-        runtime, sandbox.uid = sandbox.runtime, USER
-        runtime.binary = Path(shutil.copy(host.BINARY, workspace.directory()))
-        runtime.prefix = ("setpriv", "--reuid", USER, "--regid", USER, "--clear-groups")
-        runtime.env = {"PATH": os.environ["PATH"], "HOME": str(workspace.path)}
+        become_ordinary(sandbox.runtime)
+        sandbox.uid = USER
     return sandbox
 
 
@@ -556,7 +561,7 @@ def test_if_a_part_dies_nothing_gets_out(hardened, bundle, workspace, victim):
     os.kill({"agentbox-relay": gateway[0], "agentbox-dialer": gateway[1]}.get(victim, supervisor),
             signal.SIGKILL)
     wait_for(lambda: not any(map(is_alive, gateway)), "the gateway to end")
-    assert container.exec("probe", "connect", SERVER, PORT).out in ("ECONNREFUSED\n", "")
+    assert container.exec("probe", "connect", SERVER, PORT).out == "ECONNREFUSED\n"
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1", "0.0.0.0"])
@@ -591,6 +596,36 @@ def test_an_inbound_port_in_use_is_an_error(sandbox, outside):
     assert "port 8000: address already in use" in result.error()
 
 
+def assert_reachable(container, network, port):
+    """The container runs `nc -l`."""
+    wait_for(lambda: f":{port:04X} {0:032}" in Path(f"/proc/{container.pid}/net/tcp6").read_text(), "nc")
+    subprocess.run(["nsenter", f"--net=/proc/{network.pid}/ns/net", "busybox", "nc", CLIENT, str(port)],
+                   input=b"from outside", timeout=DEADLINE, check=True)
+    container.expect("from outside")
+
+
+@pytest.mark.parametrize("caller", ["root", "ordinary user", "root of a user namespace"])
+def test_a_container_in_a_user_namespace(hardened, bundle, workspace, caller):
+    if caller == "root":
+        bundle.user_namespace()
+    else:
+        del bundle.linux["cgroupsPath"], bundle.linux["resources"]
+        ids = [(0, USER if caller == "ordinary user" else 0, 1)]
+        bundle.user_namespace(USER).map_ids(ids, ids)
+        become_ordinary(hardened)
+    if caller == "root of a user namespace":  # as under a rootless engine
+        engine = workspace.holder(*hardened.prefix, "unshare", "--map-root-user", "--mount")
+        hardened.prefix += ("nsenter", "--preserve-credentials", "--user", "--mount", "--target", engine)
+    network = Network(workspace)
+    container = hardened.with_settings({"allow-hosts": [f"{SERVER}:{PORT}"], "inbound": [80]}).create(
+        bundle.command("busybox", "nc", "-l", "-p", 80))
+    network.wire(container.pid)
+    container.start()
+    assert container.exec("busybox", "nc", SERVER, PORT).ok() == ""
+    assert container.exec("probe", "connect", SERVER, PORT + 1).out == "ECONNREFUSED\n"
+    assert_reachable(container, network, 80)
+
+
 def test_an_engine_wires_and_writes_its_files_after_create(hardened, new_bundle, workspace):
     """A second container in the same network shares the gateway, as in a pod."""
     network, hosts = Network(workspace), workspace.directory(hosts="") / "hosts"
@@ -605,7 +640,4 @@ def test_an_engine_wires_and_writes_its_files_after_create(hardened, new_bundle,
     pause.start().expect("ready")
     server = runtime.start(second)
     assert server.exec("busybox", "nc", "late.test", PORT).ok() == ""
-    wait_for(lambda: f"{PORT:04X} " in Path(f"/proc/{server.pid}/net/tcp6").read_text(), "the server")
-    subprocess.run(["nsenter", f"--net=/proc/{network.pid}/ns/net", "busybox", "nc", CLIENT, str(PORT)],
-                   input=b"from outside", timeout=DEADLINE, check=True)
-    server.expect("from outside")
+    assert_reachable(server, network, PORT)

@@ -45,18 +45,30 @@ class Kernel:
         await self.manager.restart_kernel(now=True)
         await self.client.wait_for_ready()
 
+    async def collect(self, request_id: str, reply: Reply) -> None:
+        while True:
+            message = await self.client.get_iopub_msg()
+            if message["parent_header"].get("msg_id") != request_id:
+                continue
+            if message["content"].get("execution_state") == "idle":
+                await self.client.get_shell_msg()
+                return
+            reply.add(message)
+
     async def execute(self, request: Request) -> Reply:
         reply = Reply()
         async with self.turn:
-            running = asyncio.create_task(self.client.execute_interactive(
-                request.code, allow_stdin=False, stop_on_error=False, output_hook=reply.add))
-            if not (await asyncio.wait([running], timeout=request.timeout))[0]:
-                await self.manager.interrupt_kernel()
-                reply_came = (await asyncio.wait([running], timeout=INTERRUPT_GRACE))[0]
-                reply.error = "timed out" if reply_came else "timed out; the variables are lost"
-                if not reply_came:
-                    running.cancel()
-                    await self.restart()
+            request_id = self.client.execute(request.code, allow_stdin=False, stop_on_error=False)
+            running = asyncio.create_task(self.collect(request_id, reply))
+            await asyncio.wait([running], timeout=request.timeout)
+            if running.done():
+                return reply
+            await self.manager.interrupt_kernel()
+            await asyncio.wait([running], timeout=INTERRUPT_GRACE)
+            reply.error = "timed out"
+            if running.cancel():
+                reply.error += "; the variables are lost"
+                await self.restart()
         return reply
 
 
