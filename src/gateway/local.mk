@@ -21,8 +21,8 @@ libagentbox_a_SOURCES += \
 	src/gateway/tls_hello.c src/gateway/tls_hello.h
 
 if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/test_gateway_rules tests/unit/test_gateway_parsers
-TESTS += tests/unit/test_gateway_rules tests/unit/test_gateway_parsers
+check_PROGRAMS += tests/unit/test_gateway_rules tests/unit/test_gateway_parsers tests/unit/test_gateway_confine
+TESTS += tests/unit/test_gateway_rules tests/unit/test_gateway_parsers tests/unit/test_gateway_confine
 tests_unit_test_gateway_rules_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_gateway_parsers_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_gateway_confine_LDADD = $(LDADD) $(CMOCKA_LIBS)

@@ -617,13 +617,16 @@ def test_a_container_in_a_user_namespace(hardened, bundle, workspace, caller):
         engine = workspace.holder(*hardened.prefix, "unshare", "--map-root-user", "--mount")
         hardened.prefix += ("nsenter", "--preserve-credentials", "--user", "--mount", "--target", engine)
     network = Network(workspace)
-    container = hardened.with_settings({"allow-hosts": [f"{SERVER}:{PORT}"], "inbound": [80]}).create(
-        bundle.command("busybox", "nc", "-l", "-p", 80))
+    runtime = hardened.with_settings({"allow-hosts": [f"{SERVER}:{PORT}"], "inbound": [80]})
+    os.chown(runtime.profile, 0 if caller == "root" else USER, -1)
+    container = runtime.create(bundle.command("busybox", "nc", "-l", "-p", 80))
     network.wire(container.pid)
     container.start()
     assert container.exec("busybox", "nc", SERVER, PORT).ok() == ""
     assert container.exec("probe", "connect", SERVER, PORT + 1).out == "ECONNREFUSED\n"
     assert_reachable(container, network, 80)
+    container.wait()
+    container.delete()
 
 
 def test_an_engine_wires_and_writes_its_files_after_create(hardened, new_bundle, workspace):
