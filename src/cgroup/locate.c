@@ -61,6 +61,12 @@ static int locate_in_cgroupfs(directory_set own, const char *cgroups_path, bool 
 			 cgroups_path);
 }
 
+/* Any other failure must not pass for a missing ability, or a limit would be left out. */
+static bool lacks(const char *directory, const char *file)
+{
+	return access(text_format("%s/%s", directory, file), F_OK) < 0 && errno == ENOENT;
+}
+
 static struct cgroup_abilities abilities_on_v1(const struct cgroup *cgroup)
 {
 	const struct cgroup_directory *memory = cgroup_v1_directory(cgroup, "memory");
@@ -68,8 +74,7 @@ static struct cgroup_abilities abilities_on_v1(const struct cgroup *cgroup)
 	return (struct cgroup_abilities){
 		.pids = cgroup_v1_directory(cgroup, "pids"),
 		.memory = memory,
-		.swap = memory &&
-			access(text_format("%s/memory.memsw.limit_in_bytes", memory->mount), F_OK) == 0,
+		.swap = memory && !lacks(memory->mount, "memory.memsw.limit_in_bytes"),
 		.cpu = cgroup_v1_directory(cgroup, "cpu"),
 	};
 }
@@ -78,8 +83,7 @@ static struct cgroup_abilities abilities_on_v2(const struct cgroup_directory *ow
 {
 	bool memory = words_contain(controllers, "memory");
 	/* Only a cgroup with the memory controller shows whether the kernel counts swap. */
-	bool uncounted = access(text_format("%s/memory.swap.max", own->path), F_OK) < 0 &&
-			 access(text_format("%s/memory.max", own->path), F_OK) == 0;
+	bool uncounted = lacks(own->path, "memory.swap.max") && !lacks(own->path, "memory.max");
 
 	return (struct cgroup_abilities){
 		.pids = words_contain(controllers, "pids"),
