@@ -111,10 +111,13 @@ static int reap(struct attendance *attendance, struct oci_int ended, struct erro
 	if (TEMP_FAILURE_RETRY(wait4(attendance->init->task.pid, &status, 0, &usage)) < 0)
 		return fail_errno(err, "cannot wait for the sandbox");
 	attendance->init->task.pid = 0;
+	/* If init was killed, it never waited for the command, whose time is then missing. */
+	if (!ended.set)
+		return status;
 	attendance->reaped_cpu_us =
 		OCI_UINT((uint64_t)((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
 				    usage.ru_utime.tv_usec + usage.ru_stime.tv_usec));
-	return ended.set ? (int)ended.value : status;
+	return (int)ended.value;
 }
 
 int attend(struct attendance *attendance, struct error *err)

@@ -67,6 +67,7 @@ def test_an_endless_loop_that_ignores_sigterm(sandbox):
     report = sandbox.report(f"trap '' TERM INT HUP; setsid sh -c '{SPIN}' & {SPIN}", "--timeout", "0.3")
     assert verdict(report) == [False, 124, "SIGKILL", "TIMEOUT"] and "timeout" in report["error"]
     assert denials(report) == {limit("timeout"): 1}
+    assert (report["usage"]["cpu_seconds"] is not None) == host.CGROUPS
 
 
 @pytest.mark.cgroups
