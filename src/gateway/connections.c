@@ -42,12 +42,15 @@ static struct {
 	uint32_t serial;
 } table;
 
+static uint8_t hello[TLS_HELLO_LIMIT];
+
 void connections_open(host_rules rules, int dialer, size_t capacity)
 {
 	table.rules = rules;
 	table.dialer = dialer;
 	table.slots.items = NEW_ARRAY(struct connection, capacity);
 	table.slots.capacity = capacity;
+	pumps_open();
 }
 
 static struct watch watch_of(const struct connection *connection, enum side side)
@@ -72,6 +75,7 @@ static void finish(struct connection *connection, enum gateway_reason reason)
 	connection->event.sent = pump->sides[INSIDE].carried;
 	connection->event.received = pump->sides[OUTSIDE].carried;
 	event_send(&connection->event);
+	pump_release(pump);
 	FOR_EACH_IN_ARRAY (side, pump->sides)
 		(reason != GATEWAY_OK || pump->broken ? inet_abort : fd_close)(&side->fd);
 	*connection = (struct connection){ .next_free = table.first_free };
@@ -125,6 +129,45 @@ static void ask_for_queued(void)
 	loop_change(table.dialer, EPOLLIN, (struct watch){ WATCH_DIALER });
 }
 
+/* An address that is listed for port 443 must not become a way to every name that is served there. */
+static bool may_greet(const struct connection *connection, const char *server_name)
+{
+	if (connection->named)
+		return text_equal(server_name, connection->event.host);
+	return !server_name[0] || host_rules_allow_name(table.rules, server_name, TLS_PORT);
+}
+
+/* Leaves a copy in `hello`, and returns its length. 0 if there is none yet, or the connection has ended. */
+static size_t check_hello(struct connection *connection, bool last_chance)
+{
+	ssize_t count = recv(connection->pump.sides[INSIDE].fd, hello, sizeof(hello), MSG_PEEK);
+	char name[HOST_NAME_SIZE];
+	enum tls_hello result = tls_hello_read(hello, count < 0 ? 0 : (size_t)count, name);
+
+	if (result == TLS_HELLO_COMPLETE && may_greet(connection, name))
+		return (size_t)count;
+	if (result == TLS_HELLO_COMPLETE && name[0])
+		memcpy(connection->event.host, name, strlen(name) + 1);
+	if (result != TLS_HELLO_INCOMPLETE || last_chance)
+		finish(connection,
+		       result == TLS_HELLO_COMPLETE ? GATEWAY_WRONG_SERVER_NAME : GATEWAY_NOT_TLS);
+	return 0;
+}
+
+/*
+ * Bytes in a loopback socket can still be pages of the sender's (sendfile, vmsplice), and can change. So the
+ * hello is checked again, and all of it must go out from the copy that was checked.
+ */
+static void send_hello(struct connection *connection)
+{
+	size_t length = check_hello(connection, true);
+	char name[HOST_NAME_SIZE];
+
+	if (length > 0 && tls_hello_read(hello, pump_send_copy(&connection->pump, hello, length), name) !=
+				  TLS_HELLO_COMPLETE)
+		finish(connection, GATEWAY_UNREACHABLE);
+}
+
 static bool read_dial_reply(void)
 {
 	struct dial_reply reply;
@@ -138,12 +181,13 @@ static bool read_dial_reply(void)
 	struct connection *connection = &table.slots.items[reply.slot];
 
 	memcpy(connection->event.address, reply.address, sizeof(reply.address) - 1);
+	connection->state = RELAYING;
 	if (reply.reason != GATEWAY_OK)
 		finish(connection, reply.reason);
 	else if (attach(connection, OUTSIDE, fd_take(&fd)) < 0)
 		finish(connection, GATEWAY_TOO_MANY);
-	else
-		connection->state = RELAYING;
+	else if (connection->event.port == TLS_PORT)
+		send_hello(connection);
 	return true;
 }
 
@@ -154,33 +198,10 @@ bool connections_hear_dialer(uint32_t events)
 	return events == EPOLLOUT || read_dial_reply();
 }
 
-/* An address that is listed for port 443 must not become a way to every name that is served there. */
-static bool may_greet(const struct connection *connection, const char *server_name)
+static void await_hello(struct connection *connection, bool last_chance)
 {
-	if (connection->named)
-		return text_equal(server_name, connection->event.host);
-	return !server_name[0] || host_rules_allow_name(table.rules, server_name, TLS_PORT);
-}
-
-/* The hello stays in the socket, so what is relayed is what was checked. */
-static void check_hello(struct connection *connection, bool last_chance)
-{
-	static uint8_t stream[TLS_HELLO_LIMIT];
-	ssize_t count = recv(connection->pump.sides[INSIDE].fd, stream, sizeof(stream), MSG_PEEK);
-	char name[HOST_NAME_SIZE];
-	enum tls_hello hello = tls_hello_read(stream, count < 0 ? 0 : (size_t)count, name);
-
-	if (hello == TLS_HELLO_INCOMPLETE && !last_chance)
-		return;
-	if (hello != TLS_HELLO_COMPLETE) {
-		finish(connection, GATEWAY_NOT_TLS);
-	} else if (may_greet(connection, name)) {
+	if (check_hello(connection, last_chance) > 0)
 		dial(connection);
-	} else {
-		if (name[0])
-			memcpy(connection->event.host, name, strlen(name) + 1);
-		finish(connection, GATEWAY_WRONG_SERVER_NAME);
-	}
 }
 
 /* Returns whether the host is a name. */
@@ -309,7 +330,7 @@ void connection_ready(struct watch watch, uint32_t events)
 		return;
 	pump_notice(&connection->pump, watch.kind == WATCH_INSIDE ? INSIDE : OUTSIDE, events);
 	if (connection->state == GREETING)
-		check_hello(connection, events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
+		await_hello(connection, events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
 	else if (connection->state == ENTERING && watch.kind == WATCH_INSIDE)
 		enter(connection);
 	else if (connection->state == RELAYING)
@@ -320,7 +341,7 @@ void connections_expire(void)
 {
 	FOR_EACH (connection, table.slots)
 		if (connection->state == GREETING && loop_passed(connection->deadline))
-			check_hello(connection, true);
+			await_hello(connection, true);
 }
 
 bool connections_sending(void)

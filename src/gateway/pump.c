@@ -1,14 +1,31 @@
 #include "gateway/pump.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/macro.h"
 
 #define ROUNDS_PER_TURN 8
+#define FAST_READ ((ssize_t)(32 * KIB))
+
+struct pump_pipe {
+	int ends[2];
+	size_t held;
+};
 
 static char buffer[256 * KIB];
+static struct pump_pipe pipes[PUMP_PIPES], *free_pipes[PUMP_PIPES];
+static size_t free_count;
+
+void pumps_open(void)
+{
+	FOR_EACH_IN_ARRAY (each, pipes)
+		if (pipe2(each->ends, O_NONBLOCK) == 0)
+			free_pipes[free_count++] = each;
+}
 
 void pump_notice(struct pump *pump, enum side side, uint32_t events)
 {
@@ -33,10 +50,28 @@ static bool discard(int fd, ssize_t count)
 
 static bool can_carry(const struct pump_side *from, const struct pump_side *to)
 {
-	return !from->ended && from->readable && to->writable;
+	return !from->ended && (from->readable || from->pipe) && to->writable;
 }
 
-static void carry(struct pump *pump, struct pump_side *from, struct pump_side *to)
+static size_t send_copy(struct pump *pump, struct pump_side *from, struct pump_side *to, const void *bytes,
+			size_t length)
+{
+	ssize_t sent = send(to->fd, bytes, length, MSG_NOSIGNAL);
+	size_t taken = sent > 0 ? (size_t)sent : 0;
+
+	if ((sent < 0 && errno != EAGAIN) || !discard(from->fd, sent))
+		pump->broken = from->ended = true;
+	from->carried += taken;
+	to->writable = taken == length;
+	return taken;
+}
+
+size_t pump_send_copy(struct pump *pump, const void *bytes, size_t length)
+{
+	return send_copy(pump, &pump->sides[INSIDE], &pump->sides[OUTSIDE], bytes, length);
+}
+
+static void copy(struct pump *pump, struct pump_side *from, struct pump_side *to)
 {
 	ssize_t count = recv(from->fd, buffer, sizeof(buffer), MSG_PEEK);
 
@@ -49,15 +84,71 @@ static void carry(struct pump *pump, struct pump_side *from, struct pump_side *t
 		if (!pump->broken)
 			shutdown(to->fd, SHUT_WR);
 	} else {
-		ssize_t sent = send(to->fd, buffer, (size_t)count, MSG_NOSIGNAL);
-
-		if (sent < 0 && errno == EAGAIN)
-			sent = 0;
-		if (sent < 0 || !discard(from->fd, sent))
-			pump->broken = from->ended = true;
-		from->carried += sent > 0 ? (uint64_t)sent : 0;
-		to->writable = sent == count;
+		from->fast = count >= FAST_READ;
+		send_copy(pump, from, to, buffer, (size_t)count);
 	}
+}
+
+/* A pipe that cannot be emptied is never used again, since its bytes would reach another connection. */
+static void return_pipe(struct pump_side *side)
+{
+	struct pump_pipe *pipe = side->pipe;
+
+	for (ssize_t count; pipe->held > 0 && (count = read(pipe->ends[0], buffer, sizeof(buffer))) > 0;)
+		pipe->held -= (size_t)count;
+	if (pipe->held == 0)
+		free_pipes[free_count++] = pipe;
+	side->pipe = NULL;
+}
+
+static void empty_pipe(struct pump *pump, struct pump_side *from, struct pump_side *to)
+{
+	ssize_t sent = splice(from->pipe->ends[0], NULL, to->fd, NULL, from->pipe->held, SPLICE_F_NONBLOCK);
+
+	if (sent > 0) {
+		from->carried += (uint64_t)sent;
+		from->pipe->held -= (size_t)sent;
+	} else if (sent < 0 && errno == EAGAIN) {
+		to->writable = false;
+	} else {
+		pump->broken = from->ended = true;
+	}
+	if (from->ended || from->pipe->held == 0)
+		return_pipe(from);
+}
+
+/* False leaves it to `copy`: splice cannot tell urgent data from the end of the stream. */
+static bool fill_pipe(struct pump *pump, struct pump_side *from, struct pump_side *to)
+{
+	if (!from->fast || free_count == 0)
+		return false;
+
+	ssize_t count =
+		splice(from->fd, NULL, free_pipes[free_count - 1]->ends[1], NULL, MIB, SPLICE_F_NONBLOCK);
+
+	if (count < 0 && errno != EAGAIN)
+		pump->broken = from->ended = to->ended = true;
+	if (count <= 0)
+		return from->ended;
+	from->fast = count >= FAST_READ;
+	from->pipe = free_pipes[--free_count];
+	from->pipe->held = (size_t)count;
+	return true;
+}
+
+static void carry(struct pump *pump, struct pump_side *from, struct pump_side *to)
+{
+	if (!from->pipe && !fill_pipe(pump, from, to))
+		copy(pump, from, to);
+	if (from->pipe)
+		empty_pipe(pump, from, to);
+}
+
+void pump_release(struct pump *pump)
+{
+	FOR_EACH_IN_ARRAY (side, pump->sides)
+		if (side->pipe)
+			return_pipe(side);
 }
 
 enum pump_state pump_run(struct pump *pump)

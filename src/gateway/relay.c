@@ -7,13 +7,14 @@
 #include "gateway/connections.h"
 #include "gateway/dialer.h"
 #include "gateway/events.h"
+#include "gateway/pump.h"
 #include "gateway/stand_ins.h"
 #include "sys/file.h"
 
 #define DRAIN_MS 1500
 #define CLIENTS_PER_TURN 16
 /* Beside the doors and the connections. */
-#define OTHER_DESCRIPTORS 16
+#define OTHER_DESCRIPTORS (16 + 2 * PUMP_PIPES)
 
 static struct relay relay;
 static bool stopped;

@@ -352,6 +352,29 @@ def test_the_tls_server_name_must_be_the_allowed_one(sandbox, outside, record_si
     assert sandbox.denials["other.test:443"] == "wrong-server-name"
 
 
+def test_a_hello_cannot_be_changed_after_its_check(sandbox, outside):
+    """sendfile queues a file's own pages on loopback. They are rewritten while the name is being resolved."""
+    Path("/etc/resolv.conf").write_text(f"nameserver {NAME_SERVER}\noptions timeout:1 attempts:5\n")
+    outside.zone["right.test"] = None
+    outside.serve(443)
+    outside.serve(7000, lambda _: wait_for(lambda: outside.questions))
+    outside.serve(7001, lambda _: outside.zone.update({"right.test": PUBLIC}))
+    assert sandbox(f"right.test,{PRIVATE}:7000,{PRIVATE}:7001", f"""
+        hello, file = {client_hello("right.test")}, os.open("/tmp/hello", os.O_RDWR | os.O_CREAT)
+        connection = socket.create_connection(("right.test", 443))
+        os.sendfile(connection.fileno(), file, 0, os.write(file, hello))
+        connection.shutdown(socket.SHUT_WR)
+        ask("{PRIVATE}", 7000)
+        os.pwrite(file, hello.replace(b"right.test", b"wrong.test"), 0)
+        ask("{PRIVATE}", 7001)
+        try:
+            print(b"wrong.test" in read_all(connection))
+        except ConnectionResetError:
+            print(False)
+    """) == ["False"]
+    assert "right.test" in outside.questions
+
+
 @pytest.mark.parametrize("truncating", [False, True])
 def test_names_resolve_as_resolv_conf_says(sandbox, outside, truncating):
     Path("/etc/resolv.conf").write_text(
@@ -445,6 +468,32 @@ def test_a_slow_reader_holds_up_only_its_own_sender(sandbox, outside):
     """) == ["ping", hashlib.sha256(data).hexdigest(), "True"]
     assert sandbox.connections == {"allowed.test:7000": (1, 0, len(data)),
                                    "allowed.test:7001": (2, len(data) + 4, len(data) + 4)}
+
+
+def test_urgent_data_does_not_cut_a_stream_short(sandbox, outside):
+    outside.serve(7000)
+    assert sandbox("allowed.test:7000", """
+        connection = socket.create_connection(("allowed.test", 7000))
+        for part, flags in [(bytes(3000000), 0), (b"!", socket.MSG_OOB), (bytes(3000000), 0)]:
+            connection.sendall(part, flags)
+        connection.shutdown(socket.SHUT_WR)
+        print(read_all(connection) == bytes(3000000) + b"!" + bytes(3000000))
+    """) == ["True"]
+
+
+def test_more_stalled_streams_than_pipes(sandbox, outside):
+    outside.serve(7000, lambda connection: connection.sendall(read_all(connection) * (1 << 20)))
+    assert sandbox("allowed.test:7000", """
+        connections = [socket.create_connection(("allowed.test", 7000)) for _ in range(24)]
+        for index, connection in enumerate(connections):
+            connection.sendall(b"%03d" % index)
+            connection.shutdown(socket.SHUT_WR)
+            connection.recv(1, socket.MSG_PEEK)
+        for connection in connections[:4]:
+            connection.close()
+        print(all(read_all(connections[index]) == b"%03d" % index * (1 << 20) for index in range(23, 3, -1)))
+        show(ask("allowed.test", 7000, b"new").replace(b"new", b"") or b"clean")
+    """) == ["True", "clean"]
 
 
 def test_a_reset_is_not_taken_for_the_end(sandbox, outside):
