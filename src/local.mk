@@ -85,6 +85,7 @@ libagentbox_a_SOURCES += \
 	src/launch/teardown.c \
 	src/sandbox/attend.c src/sandbox/attend.h \
 	src/sandbox/capture.c src/sandbox/capture.h \
+	src/sandbox/feed.c src/sandbox/feed.h \
 	src/sandbox/layout.c src/sandbox/layout.h \
 	src/sandbox/sandbox.c src/sandbox/sandbox.h \
 	src/sandbox/system.c

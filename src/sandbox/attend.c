@@ -17,6 +17,7 @@ enum {
 	SIGNALS,
 	CALLER,
 	SUPERVISOR,
+	FEED,
 	FIRST_CAPTURE,
 	FIRST_RELAY = FIRST_CAPTURE + CAPTURED_STREAMS,
 	WATCH_COUNT = FIRST_RELAY + RELAY_WATCHES,
@@ -135,6 +136,7 @@ int attend(struct attendance *attendance, struct error *err)
 	relay_begin(&relay, attendance->init->terminal);
 	while (!watched[INIT].revents) {
 		watched[STATUSES] = (struct pollfd){ attendance->statuses, POLLIN };
+		watched[FEED] = (struct pollfd){ attendance->feed->writer, POLLOUT };
 		for (size_t i = 0; i < CAPTURED_STREAMS; i++)
 			watched[FIRST_CAPTURE + i] = (struct pollfd){ attendance->capture->pipes[i], POLLIN };
 		relay_watch(&relay, &watched[FIRST_RELAY]);
@@ -145,6 +147,8 @@ int attend(struct attendance *attendance, struct error *err)
 		for (size_t i = 0; i < CAPTURED_STREAMS; i++)
 			if (watched[FIRST_CAPTURE + i].revents)
 				capture_read(attendance->capture, i);
+		if (watched[FEED].revents)
+			feed_write(attendance->feed);
 		if (watched[SIGNALS].revents)
 			pass_signals(attendance);
 		if (watched[STATUSES].revents || watched[INIT].revents)

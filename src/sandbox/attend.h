@@ -3,10 +3,12 @@
 
 #include "launch/launch.h"
 #include "sandbox/capture.h"
+#include "sandbox/feed.h"
 
 struct attendance {
 	struct child *init;
 	struct capture *capture;
+	struct feed *feed;
 	int signals;
 	int statuses;          /* init writes here each time the command stops, and when it ends */
 	int caller;            /* a pidfd for our parent, or -1 */

@@ -86,6 +86,7 @@ static int start(const struct sandbox_request *request, struct container *contai
 	_cleanup_close_ int status_writer = create.sandboxing->statuses = ends[1];
 
 	attendance->statuses = ends[0];
+	TRY(feed_begin(attendance->feed, err));
 	if (request->captures)
 		TRY(capture_begin(attendance->capture, err));
 
@@ -104,8 +105,9 @@ static int run(const struct sandbox_request *request, struct report *report, str
 	const struct settings *settings = &request->profile->settings;
 	_cleanup_(container_close) struct container container = CONTAINER_INIT;
 	_cleanup_(capture_close) struct capture capture = CAPTURE_INIT;
+	_cleanup_(feed_close) struct feed feed = FEED_INIT;
 	_cleanup_(child_close) struct child init = CHILD_INIT;
-	_cleanup_(attendance_close) struct attendance attendance = { &init, &capture, -1, -1, -1 };
+	_cleanup_(attendance_close) struct attendance attendance = { &init, &capture, &feed, -1, -1, -1 };
 	int64_t began = monotonic_us();
 
 	capture.streams = (struct builder *)report->streams;

@@ -77,6 +77,18 @@ def test_the_streams_pass_through(sandbox):
     assert call.stdout.read_bytes() == b"words\0\xff\r\n"
 
 
+def test_a_file_on_stdin_cannot_be_changed(sandbox, workspace):
+    file = workspace.directory(data="x" * 1000000) / "data"
+    with open(file) as source:
+        result = sandbox.shell("wc -c; echo new >/dev/stdin; chmod 700 /dev/stdin", stdin=source)
+    assert (result.out, file.stat().st_size, file.stat().st_mode & 0o777) == ("1000000\n", 1000000, 0o644)
+
+
+def test_what_is_not_read_of_a_file_is_left_for_the_next_command(sandbox):
+    between = Sandbox(sandbox.runtime.in_shell('read line; "$@"; cat'))
+    assert between.shell("read line; echo got $line", input="a\nb\nc\n").ok() == "got b\nc\n"
+
+
 def test_options_after_the_command_are_the_commands(sandbox):
     assert sandbox("echo", "--json", "-w", "--", "").ok() == "--json -w -- \n"
 
