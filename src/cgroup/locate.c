@@ -50,7 +50,10 @@ static int locate_in_cgroupfs(directory_set own, const char *cgroups_path, bool 
 	}
 	if (cgroup->directories.count > 0) {
 		cgroup->manager = CGROUP_FS;
-		return named ? directory_check_unused(cgroup->directories.items, err) : 0;
+		/* Before any is recorded as ours, or undoing the refusal would remove it. */
+		for (size_t i = 0; named && i < cgroup->directories.count; i++)
+			TRY(directory_check_unused(&cgroup->directories.items[i], err));
+		return 0;
 	}
 	if (rootless && !named)
 		return 0;

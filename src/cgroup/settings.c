@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/list.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #define SHARES_MIN 2
@@ -133,15 +134,34 @@ static int add_memory_v2(cgroup_settings *settings, const struct oci_memory *mem
 	return 0;
 }
 
-/* An idle cgroup has no weight, and refuses one. */
 static void add_cpu_weight(cgroup_settings *settings, const struct oci_cpu *cpu, const char *file,
 			   uint64_t weight)
 {
 	if (cpu->idle.set)
 		add(settings, "cpu.idle", text_format("%" PRId64, cpu->idle.value))->optional =
 			!cpu->idle.value;
-	if (cpu->shares.value != 0 && cpu->idle.value != 1)
+	if (cpu->shares.value != 0)
 		add_number(settings, file, weight);
+}
+
+/* An idle cgroup has no weight, and refuses one. */
+static void drop_weight_if_idle(cgroup_settings *settings)
+{
+	oci_strings weights = STRINGS("cpu.shares", "cpu.weight");
+	cgroup_settings kept = { 0 };
+	bool idle = false;
+
+	FOR_EACH (setting, *settings)
+		if (text_equal(setting->file, "cpu.idle"))
+			idle = text_equal(setting->value, "1");
+	if (!idle)
+		return;
+	FOR_EACH (setting, *settings)
+		if (!strings_contain(weights, setting->file))
+			LIST_APPEND(kept, *setting);
+	if (kept.count < settings->count)
+		log_warning("unable to apply both cpu.idle and a CPU weight: the weight is left out");
+	*settings = kept;
 }
 
 static void add_cpu_burst(cgroup_settings *settings, const struct oci_cpu *cpu, const char *file)
@@ -343,6 +363,7 @@ int settings_for_v1(const struct oci_resources *resources, cgroup_settings *sett
 	TRY(add_common(settings, resources, err));
 	add_memory_v1(settings, &resources->memory);
 	TRY(add_cpu_v1(settings, &resources->cpu, err));
+	drop_weight_if_idle(settings);
 	TRY(add_io(settings, false, &resources->block_io, err));
 	add_number(settings, "net_cls.classid", resources->network.class_id.value);
 	FOR_EACH (entry, resources->network.priorities) {
@@ -377,5 +398,7 @@ int settings_for_v2(const struct oci_resources *resources, cgroup_settings *sett
 	add_cpu_v2(settings, &resources->cpu);
 	TRY(add_io(settings, true, &resources->block_io, err));
 	TRY(add_huge_pages(settings, resources, "max", err));
-	return add_unified(settings, resources->unified, err);
+	TRY(add_unified(settings, resources->unified, err));
+	drop_weight_if_idle(settings);
+	return 0;
 }

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from support import cgroups, host
+
 # The source's options, the bind's, and the flags that result.
 ATIME_CASES = [
     ("noatime", "atime", "noatime"),
@@ -115,3 +117,29 @@ def test_a_warning_when_nothing_holds_the_processes_together(runtime, bundle, wo
     runtime.run(bundle).ok()
     result = runtime.run(bundle.without_namespace("pid").without_mounts("/proc"))
     assert result.code == 0 and "strongly discouraged" in result.err
+
+
+@pytest.mark.root
+@pytest.mark.cgroups
+@pytest.mark.cgroupfs
+def test_a_frozen_cgroup_is_refused_and_left_alone(runtime, bundle):
+    top, file, value = (
+        ("", "cgroup.freeze", "1") if host.CGROUP_V2 else ("/freezer", "freezer.state", "FROZEN"))
+    control = Path(f"/sys/fs/cgroup{top}{bundle.linux['cgroupsPath']}/{file}")
+    control.parent.mkdir()
+    try:
+        control.write_text(value)
+        assert "frozen" in runtime.try_create(bundle).error()
+        assert control.read_text().strip() == value
+    finally:
+        control.parent.rmdir()
+
+
+@pytest.mark.root
+@pytest.mark.cgroups
+@pytest.mark.agentbox
+def test_idle_wins_over_a_weight_with_a_warning(runtime, bundle):
+    container = runtime.start(bundle)
+    result = runtime("update", "--cpu-share", 200, "--cpu-idle", 1, bundle.id)
+    assert result.code == 0 and "unable to apply both" in result.err
+    assert cgroups.read(container.pid, "cpu.idle") == "1"
