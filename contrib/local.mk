@@ -6,6 +6,7 @@ dist_zshcompletion_DATA = contrib/completions/zsh/_agentbox
 EXTRA_DIST += \
 	contrib/bootstrap \
 	contrib/debian \
+	contrib/examples \
 	$(wildcard $(srcdir)/contrib/kubernetes/*) \
 	contrib/rpm/agentbox.spec \
 	tests/packaging/run

@@ -116,6 +116,23 @@ bool text_is_utf8(const char *text)
 	return true;
 }
 
+const char *text_unescape_octal(const char *text)
+{
+	if (!strchr(text, '\\'))
+		return text;
+
+	char *plain = text_copy(text), *out = plain;
+
+	for (const char *in = text; *in; out++) {
+		bool escaped = in[0] == '\\' && strspn(in + 1, "01234567") >= 3;
+
+		*out = (char)(escaped ? (in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0') : in[0]);
+		in += escaped ? 4 : 1;
+	}
+	*out = '\0';
+	return plain;
+}
+
 /* By hand, because gmtime_r opens the time zone files, which inside a container are the image's. */
 const char *text_timestamp(struct timespec time)
 {

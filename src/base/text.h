@@ -23,6 +23,8 @@ char *text_copy(const char *text) __attribute__((returns_nonnull));
 char *text_copy_part(const char *text, size_t length) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) _printf_(1, 2) __attribute__((returns_nonnull));
 const char *text_trim(const char *text);
+/* The kernel's mount tables write a space, a tab, a newline and a backslash as three octal digits. */
+const char *text_unescape_octal(const char *text);
 /* Only such text survives being written as JSON or TOML. */
 bool text_is_utf8(const char *text);
 /* RFC 3339, in UTC, with nanoseconds. */

@@ -104,22 +104,6 @@ static const char *place(const char *mount, const char *member_of)
 		       : text_format("%s%s", mount, member_of);
 }
 
-static const char *unescape_octal(const char *text)
-{
-	char *result = text_copy(text), *out = result;
-
-	while (*text) {
-		if (text[0] == '\\' && strspn(text + 1, "01234567") >= 3) {
-			*out++ = (char)((text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0'));
-			text += 4;
-		} else {
-			*out++ = *text++;
-		}
-	}
-	*out = '\0';
-	return result;
-}
-
 bool hierarchy_from_mountinfo(const char *mountinfo, const char *controllers, const char *member_of,
 			      struct cgroup_directory *found)
 {
@@ -138,7 +122,8 @@ bool hierarchy_from_mountinfo(const char *mountinfo, const char *controllers, co
 		if (fields.count < 9 || (*first && !words_contain(fields.items[fields.count - 1], first)))
 			continue;
 
-		const char *root = unescape_octal(fields.items[3]), *mount = unescape_octal(fields.items[4]);
+		const char *root = text_unescape_octal(fields.items[3]),
+			   *mount = text_unescape_octal(fields.items[4]);
 		bool reaches = path_within(member_of, root);
 		const char *below = text_equal(root, "/") ? member_of
 				    : reaches             ? member_of + strlen(root)

@@ -66,7 +66,7 @@ static int run_doctor(const struct globals *globals, const struct arguments *arg
 
 const struct command command_doctor = {
 	.name = "doctor",
-	.summary = "check what this host can enforce, and run a trial container",
+	.summary = "Check what this host can enforce, and run a trial container",
 	.options =
 		(const struct option[]){
 			{ "json", 0, NULL, "print JSON" },

@@ -78,7 +78,7 @@ static int run(const struct globals *globals, const struct arguments *arguments,
 const struct command command_events = {
 	.name = "events",
 	.operands = "ID",
-	.summary = "print a container's statistics and out-of-memory events",
+	.summary = "Print a container's statistics and out-of-memory events",
 	.options = options,
 	.min_operands = 1,
 	.max_operands = 1,

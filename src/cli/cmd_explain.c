@@ -155,7 +155,7 @@ static int run_explain(const struct globals *globals, const struct arguments *ar
 const struct command command_explain = {
 	.name = "explain",
 	.operands = "[ID]",
-	.summary = "show what the profile changes and refuses in a bundle or a container",
+	.summary = "Show what the profile changes and refuses in a bundle or a container",
 	.options =
 		(const struct option[]){
 			{ "bundle", 'b', "DIR", "explain this bundle (default: the current directory)" },

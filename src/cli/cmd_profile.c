@@ -78,7 +78,7 @@ static int run_profile(const struct globals *globals, const struct arguments *ar
 const struct command command_profile = {
 	.name = "profile",
 	.operands = "list | show [NAME]",
-	.summary = "list the profiles, or show the settings of one",
+	.summary = "List the profiles, or show the settings of one",
 	.options =
 		(const struct option[]){
 			{ "json", 0, NULL, "print JSON" },

@@ -110,14 +110,18 @@ static void drop_device_rules(const struct oci_resources *saved, struct oci_reso
 	change->devices = (__typeof__(change->devices)){ 0 };
 }
 
-static int update_rdt(const struct arguments *arguments, const char *id, struct oci_intel_rdt *saved,
-		      struct error *err)
+static int update_rdt(const struct arguments *arguments, const struct profile *profile, const char *id,
+		      struct oci_intel_rdt *saved, struct error *err)
 {
 	const char *cache = option_value(arguments, "l3-cache-schema");
 	const char *bandwidth = option_value(arguments, "mem-bw-schema");
 
 	if (text_empty(cache) && text_empty(bandwidth))
 		return 0;
+	if (profile->hardened)
+		return fail(err, EREFUSED,
+			    "profile \"%s\" refuses intelRdt schemata: they divide the host's caches",
+			    profile->name);
 	if (!saved->set)
 		return fail(err, EINVAL,
 			    "the container has no Intel RDT group: give its config linux.intelRdt");
@@ -162,7 +166,7 @@ static int run(const struct globals *globals, const struct arguments *arguments,
 	TRY(profile_from_json(container.state.profile, &profile, err));
 	drop_device_rules(&config.linux_.resources, &change);
 	TRY(profile_hold_resources(&profile, &config, &change, err));
-	TRY(update_rdt(arguments, id, &config.linux_.intel_rdt, err));
+	TRY(update_rdt(arguments, &profile, id, &config.linux_.intel_rdt, err));
 	TRY(update_cgroup(&container.state.cgroup, &config.linux_.resources, &change, err));
 	config.linux_.set = true;
 	return container_save_config(&container, &config, err);
@@ -171,7 +175,7 @@ static int run(const struct globals *globals, const struct arguments *arguments,
 const struct command command_update = {
 	.name = "update",
 	.operands = "ID",
-	.summary = "change a container's resource limits",
+	.summary = "Change a container's resource limits",
 	.options = options,
 	.min_operands = 1,
 	.max_operands = 1,

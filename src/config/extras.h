@@ -4,6 +4,9 @@
 #include "libocispec/types.h"
 #include "sys/file.h"
 
+/* Where the gateway answers look-ups, inside the private network. */
+#define GATEWAY_RESOLVER "198.19.0.1"
+
 /* In order of looseness. */
 enum syscall_list {
 	SYSCALLS_STRICT,

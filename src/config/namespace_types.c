@@ -23,3 +23,15 @@ const struct oci_namespace *config_namespace(const struct oci_config *config, en
 			return namespace;
 	return NULL;
 }
+
+bool id_outside(oci_id_mappings mappings, uint32_t id, uint32_t *outside)
+{
+	FOR_EACH (range, mappings)
+		if (id >= range->container_id && id - range->container_id < range->size) {
+			*outside = range->host_id + (id - range->container_id);
+			return true;
+		}
+	if (mappings.count == 0)
+		*outside = id;
+	return mappings.count == 0;
+}

@@ -25,3 +25,6 @@ extern const struct namespace_type namespace_types[NAMESPACE_COUNT];
 
 /* The config's entry, or NULL. Its path is NULL or empty for a new namespace. */
 const struct oci_namespace *config_namespace(const struct oci_config *config, enum namespace_index index);
+
+/* The caller's number for an id in a container with these mappings; false if it has none. */
+bool id_outside(oci_id_mappings mappings, uint32_t id, uint32_t *outside);

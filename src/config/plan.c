@@ -2,7 +2,6 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "config/validate.h"
 
 bool namespace_is_fresh(const struct namespace_plan *plan, enum namespace_index index)
 {
@@ -28,14 +27,6 @@ const struct mount_plan *plan_find_bind(const struct rootfs_plan *plan, const ch
 		if (mount->options.bind && text_equal(mount->destination, destination))
 			found = mount;
 	return found;
-}
-
-int64_t id_on_host(oci_id_mappings mappings, uint32_t id)
-{
-	FOR_EACH (mapping, mappings)
-		if (id >= mapping->container_id && id - mapping->container_id < mapping->size)
-			return (int64_t)mapping->host_id + (id - mapping->container_id);
-	return -1;
 }
 
 static void plan_namespaces(const struct plan_inputs *inputs, struct plan *plan)
@@ -112,12 +103,13 @@ static int check_user_is_mapped(const struct plan *plan, struct error *err)
 {
 	const struct oci_linux *spec = plan->namespaces.spec;
 	const struct oci_user *user = &plan->config->process.user;
+	uint32_t outside;
 
 	if (!namespace_is_fresh(&plan->namespaces, NAMESPACE_USER))
 		return 0;
-	if (id_on_host(spec->uid_mappings, user->uid) < 0)
+	if (!id_outside(spec->uid_mappings, user->uid, &outside))
 		return fail(err, EINVAL, "process.user.uid: %u is not in linux.uidMappings", user->uid);
-	if (id_on_host(spec->gid_mappings, user->gid) < 0)
+	if (!id_outside(spec->gid_mappings, user->gid, &outside))
 		return fail(err, EINVAL, "process.user.gid: %u is not in linux.gidMappings", user->gid);
 	return 0;
 }
@@ -125,7 +117,7 @@ static int check_user_is_mapped(const struct plan *plan, struct error *err)
 int plan_make(const struct plan_inputs *inputs, struct plan *plan, struct error *err)
 {
 	*plan = (struct plan){ .config = inputs->config, .extras = inputs->extras };
-	TRY(config_validate_isolation(inputs->config, inputs->extras->private_network, err));
+
 	plan_namespaces(inputs, plan);
 	plan_rootfs(inputs, plan);
 	TRY(check_user_is_mapped(plan, err));

@@ -65,6 +65,3 @@ const struct mount_plan *plan_find_bind(const struct rootfs_plan *plan, const ch
 
 bool namespace_is_fresh(const struct namespace_plan *plan, enum namespace_index index);
 bool namespace_is_entered(const struct namespace_plan *plan, enum namespace_index index);
-
-/* What an id inside is outside; -1 if it is not mapped. */
-int64_t id_on_host(oci_id_mappings mappings, uint32_t id);

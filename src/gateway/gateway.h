@@ -7,12 +7,9 @@
  */
 #pragma once
 
+#include "config/extras.h"
 #include "config/host_rules.h"
 #include "sys/task.h"
-
-#define GATEWAY_RESOLVER "198.19.0.1"
-/* The workload's /etc/resolv.conf when `allow-hosts` is not empty. */
-#define GATEWAY_RESOLV_CONF "nameserver " GATEWAY_RESOLVER "\n"
 
 /* The descriptors stay the caller's. */
 struct gateway_request {

@@ -169,9 +169,10 @@ static int spawn_init(struct creation *creation, struct error *err)
 		.config = &creation->config,
 		.namespaces = &creation->plan.namespaces,
 		.cgroup = &container->state.cgroup,
-		.process = { &creation->plan.process, creation->request->attachment.passed_fds },
+		.process = { &creation->plan.process, creation->request->attachment.passed_fds,
+			     creation->plan.extras->hardened },
 		.filters = entry->filters,
-		.hardened = creation->plan.extras->hardened,
+
 		.plan = &creation->plan,
 		.start_socket = start_socket,
 		.root = -1,

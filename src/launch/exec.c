@@ -1,5 +1,7 @@
 #include "launch/outside.h"
 
+#include <sys/socket.h>
+
 #include "base/list.h"
 #include "base/text.h"
 #include "config/validate.h"
@@ -9,6 +11,9 @@
 #include "supervisor/supervisor.h"
 #include "sys/host.h"
 #include "sys/procfs.h"
+
+/* The workload can stop a process that joins it, before that reaches execve. */
+#define PATIENCE_SECONDS 30
 
 static int check_running(const struct container *container, bool ignore_paused, struct error *err)
 {
@@ -65,6 +70,10 @@ static int run_child(struct entry *entry, const struct exec_request *request, st
 	TRY(cgroup_for_exec(&state->cgroup, request->cgroups, (pid_t)state->pid, cgroup, &cgroup_fd, err));
 	entry->cgroup = cgroup;
 	TRY(child_spawn(entry, cgroup_fd, child, err));
+	if (!request->ignore_paused &&
+	    setsockopt(child->channel, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ PATIENCE_SECONDS },
+		       sizeof(struct timeval)) < 0)
+		return fail_errno(err, "cannot limit the wait for the process");
 	TRY(child_lead_in(entry, child, err));
 	TRY(channel_receive(child->channel, &message, err));
 	TRY(child_await_ready(entry, &request->attachment, child, &message, err));
@@ -96,8 +105,8 @@ int container_exec(const struct container *container, const struct oci_config *c
 		.container = container,
 		.config = config,
 		.namespaces = &namespaces,
-		.process = { &plan, request->attachment.passed_fds },
-		.hardened = profile.hardened,
+		.process = { &plan, request->attachment.passed_fds, profile.hardened },
+
 		.start_socket = -1,
 		.root = root,
 		.statuses = -1,

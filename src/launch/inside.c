@@ -68,7 +68,8 @@ static int enter_namespaces(const struct entry *entry, int channel, struct error
 		return fail_errno(err, "cannot start a session");
 	if (entry->container->state.no_new_keyring)
 		return 0;
-	return process_join_keyring(process, entry->hardened ? NULL : entry->container->state.id, err);
+	return process_join_keyring(process, entry->process.hardened ? NULL : entry->container->state.id,
+				    err);
 }
 
 static int attach_terminal(const struct entry *entry, int channel, struct error *err)
@@ -189,7 +190,7 @@ static int confine(const struct entry *entry, struct held *held, struct error *e
 		return process_drop_admin(process, err);
 	}
 	/* From here the process is the workload's equal, and has no filter yet. */
-	if (entry->unprivileged_caller && entry->hardened && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+	if (entry->unprivileged_caller && entry->process.hardened && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot change the dumpable flag");
 	TRY(process_drop_admin(process, err));
 	return load_filters(entry, held->channel, err);

@@ -13,7 +13,6 @@ struct entry {
 	const struct cgroup *cgroup;
 	struct process process;
 	struct filters filters;
-	bool hardened;
 
 	const struct plan *plan; /* for init; NULL for `exec` */
 	int start_socket;        /* where init waits for `start`; -1 to go straight on */

@@ -69,13 +69,15 @@ int child_spawn(struct entry *entry, int cgroup_fd, struct child *child, struct 
 /* Root in a user namespace cannot take over the host root's pipes by itself. */
 static int give_pipes_to_user(const struct entry *entry, struct error *err)
 {
-	int64_t owner = id_on_host(entry->config->linux_.uid_mappings, entry->process.plan->spec->user.uid);
+	oci_id_mappings mappings = entry->config->linux_.uid_mappings;
 	struct stat status;
+	uint32_t owner;
 
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && owner >= 0; fd++)
-		if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) &&
-		    fchown(fd, (uid_t)owner, (gid_t)-1) < 0 && errno != EPERM && errno != EINVAL &&
-		    errno != EROFS)
+	if (mappings.count == 0 || !id_outside(mappings, entry->process.plan->spec->user.uid, &owner))
+		return 0;
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) && fchown(fd, owner, (gid_t)-1) < 0 &&
+		    errno != EPERM && errno != EINVAL && errno != EROFS)
 			return fail_errno(err, "cannot give descriptor %d to the user", fd);
 	return 0;
 }

@@ -111,21 +111,6 @@ static void classify_by_identity(struct host *host, struct file_id id, bool dire
 	}
 }
 
-/* The kernel writes a space, a tab, a newline and a backslash as three octal digits. */
-static const char *unescape(char *text)
-{
-	char *out = text;
-
-	for (const char *in = text; *in; out++) {
-		bool escaped = in[0] == '\\' && strspn(in + 1, "01234567") >= 3;
-
-		*out = escaped ? (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0')) : *in;
-		in += escaped ? 4 : 1;
-	}
-	*out = '\0';
-	return text;
-}
-
 static int compare_places(const void *a, const void *b)
 {
 	return strcmp(((const struct oci_pair *)a)->key, ((const struct oci_pair *)b)->key);
@@ -144,7 +129,7 @@ static int read_mounts(struct host *host, struct error *err)
 		char *place = strsep(&line, " "), *type = strsep(&line, " ");
 
 		if (type)
-			LIST_APPEND(host->mounts, (struct oci_pair){ unescape(place), type });
+			LIST_APPEND(host->mounts, (struct oci_pair){ text_unescape_octal(place), type });
 	}
 	if (host->mounts.items)
 		qsort(host->mounts.items, host->mounts.count, sizeof(*host->mounts.items), compare_places);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <linux/keyctl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -14,6 +15,7 @@
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 
+#define NICE_ZERO 20 /* as RLIMIT_NICE counts */
 #define IO_PRIORITY_OF_PROCESS 1
 /* A new session keyring's permissions, plus the owner's right to search it, so that `exec` can find it. */
 #define KEYRING_PERMISSIONS 0x3f1b0000
@@ -42,11 +44,25 @@ int process_grant(const struct process_plan *plan, pid_t pid, struct error *err)
 	return 0;
 }
 
+/* The profile refuses these in a config, but a desktop's user may have them to pass on. */
+static int give_up_priority(struct error *err)
+{
+	struct rlimit nice;
+
+	if (setrlimit(RLIMIT_RTPRIO, &(struct rlimit){ 0 }) < 0 || getrlimit(RLIMIT_NICE, &nice) < 0 ||
+	    setrlimit(RLIMIT_NICE,
+		      &(struct rlimit){ MIN(nice.rlim_cur, NICE_ZERO), MIN(nice.rlim_max, NICE_ZERO) }) < 0)
+		return fail_errno(err, "cannot give up the right to a higher priority");
+	return 0;
+}
+
 int process_restrict(const struct process *process, struct error *err)
 {
 	FOR_EACH (limit, process->plan->rlimits)
 		if (setrlimit(limit->resource, &(struct rlimit){ limit->soft, limit->hard }) < 0)
 			return fail_errno(err, "cannot set %s", limit->name);
+	if (process->hardened)
+		TRY(give_up_priority(err));
 	if (process->plan->spec->no_new_privileges &&
 	    (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1))
 		return fail_errno(err, "cannot set no_new_privs");

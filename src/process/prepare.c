@@ -30,14 +30,16 @@ static oci_strings with_writable_home(const struct process *process, oci_strings
 {
 	const char *home = env_get(env, "HOME");
 
-	if (!process->usable_home || (home && (text_equal(home, process->usable_home) || eaccess(home, W_OK) == 0)))
+	if (!process->usable_home ||
+	    (home && (text_equal(home, process->usable_home) || eaccess(home, W_OK) == 0)))
 		return env;
 	return env_with(env, "HOME", "/tmp");
 }
 
 static int enter_directory(const char *path, struct error *err)
 {
-	_cleanup_close_ int fd = sys_openat2(AT_FDCWD, path, O_PATH | O_DIRECTORY | O_CLOEXEC, RESOLVE_NO_MAGICLINKS);
+	_cleanup_close_ int fd =
+		sys_openat2(AT_FDCWD, path, O_PATH | O_DIRECTORY | O_CLOEXEC, RESOLVE_NO_MAGICLINKS);
 	char current[PATH_MAX];
 
 	if (fd < 0 || fchdir(fd) < 0)
@@ -68,8 +70,9 @@ int process_prepare(struct process *process, const int *keep, size_t keep_count,
 	if (result < 0)
 		return fail_code(err, result, "cannot close the runtime's descriptors");
 
-	/* Either root or the user may be the only one who is let in. */
-	bool entered = enter_directory(spec->cwd, err) == 0;
+	/* Either root or the user may be the only one who is let in. A hardened workload gets no help from
+	 * root. */
+	bool entered = !process->hardened && enter_directory(spec->cwd, err) == 0;
 
 	TRY(credentials_apply(process, err));
 	if (!entered)

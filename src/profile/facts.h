@@ -78,6 +78,3 @@ struct facts {
 device_numbers host_devices_matching(oci_strings globs);
 bool host_root_is_real(void);
 bool host_has_swap(void);
-
-/* The caller's number for an id in a container with these mappings; false if it has none. */
-bool id_outside(oci_id_mappings mappings, uint32_t id, uint32_t *outside);

@@ -120,7 +120,7 @@ static int fail_to_read(const char *path, int code, struct error *err)
 	return fail_code(err, code, "cannot read the profile %s", path);
 }
 
-/* Follows links itself, so that each directory on the way is checked. `path` has a slash. */
+/* Follows links itself, so that the directory of each is checked too. `path` has a slash. */
 static int open_trusted(const char *path, int links_left, struct error *err)
 {
 	const char *directory = directory_of(path), *name = strrchr(path, '/') + 1, *target;

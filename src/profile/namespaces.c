@@ -4,9 +4,9 @@
 
 #define PORT_SYSCTL "net.ipv4.ip_unprivileged_port_start"
 
-static bool is_joined(const struct oci_namespace *namespace)
+static bool is_joined(const struct oci_namespace *entry)
 {
-	return namespace && !text_empty(namespace->path);
+	return entry && !text_empty(entry->path);
 }
 
 /* A process that can trace or signal another has that one's rights, so the two must be equal both ways. */
@@ -33,20 +33,29 @@ static void judge_process_peer(struct rewrite *rewrite, const char *type, const 
 		       setting_text(unequal, ours));
 }
 
+/* CRI-O makes each pod's ipc namespace itself, so no container of ours is the first to have it. */
+static bool is_made_for_pod(const struct oci_namespace *entry)
+{
+	const char *path = path_clean(entry->path);
+
+	return text_equal(entry->type, "ipc") &&
+	       (path_within(path, "/run/ipcns") || path_within(path, "/var/run/ipcns"));
+}
+
 static void judge_process_namespace(struct rewrite *rewrite, enum namespace_index index)
 {
-	const struct oci_namespace *namespace = config_namespace(&rewrite->config, index);
+	const struct oci_namespace *entry = config_namespace(&rewrite->config, index);
 	const struct namespace_facts *facts = &rewrite->facts->namespaces[index];
 	const char *type = namespace_types[index].name;
 
-	if (!namespace || (is_joined(namespace) && facts->is_host))
+	if (!entry || (is_joined(entry) && facts->is_host))
 		refuse(rewrite, NULL, "the host's %s namespace (--%s host); " ONLY_UNHARDENED, type, type);
-	else if (is_joined(namespace) && facts->peer)
+	else if (is_joined(entry) && facts->peer)
 		judge_process_peer(rewrite, type, facts);
-	else if (is_joined(namespace) && !facts->unknown)
+	else if (is_joined(entry) && !facts->unknown && !is_made_for_pod(entry))
 		refuse(rewrite, NULL,
 		       "the %s namespace at %.200s: no agentbox container has it; run both under one profile",
-		       type, namespace->path);
+		       type, entry->path);
 }
 
 static void make_new(struct rewrite *rewrite, enum namespace_index index)
@@ -57,9 +66,9 @@ static void make_new(struct rewrite *rewrite, enum namespace_index index)
 	LIST_UNSHARE(linux_->namespaces);
 	if (!config_namespace(&rewrite->config, index))
 		LIST_APPEND(linux_->namespaces, (struct oci_namespace){ type });
-	FOR_EACH (namespace, linux_->namespaces)
-		if (text_equal(namespace->type, type))
-	namespace->path = NULL;
+	FOR_EACH (entry, linux_->namespaces)
+		if (text_equal(entry->type, type))
+			entry->path = NULL;
 	changed(rewrite, NULL, "added a new %s namespace", type);
 }
 
@@ -96,12 +105,12 @@ static void rewrite_network(struct rewrite *rewrite)
 {
 	static const struct namespace_facts unshared;
 	struct oci_linux *linux_ = &rewrite->config.linux_;
-	const struct oci_namespace *namespace = config_namespace(&rewrite->config, NAMESPACE_NETWORK);
+	const struct oci_namespace *entry = config_namespace(&rewrite->config, NAMESPACE_NETWORK);
 	const struct namespace_facts *facts =
-		is_joined(namespace) ? &rewrite->facts->namespaces[NAMESPACE_NETWORK] : &unshared;
+		is_joined(entry) ? &rewrite->facts->namespaces[NAMESPACE_NETWORK] : &unshared;
 
 	if (rewrite->settings->network == NETWORK_ENGINE && !facts->peer_has_private_network) {
-		if ((!namespace || facts->is_host) && has_sysctl(linux_->sysctl, "net."))
+		if ((!entry || facts->is_host) && has_sysctl(linux_->sysctl, "net."))
 			refuse(rewrite, NULL,
 			       "net.* sysctls in the host's network namespace; set them on the host");
 		return;

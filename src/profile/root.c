@@ -149,7 +149,7 @@ void rewrite_root(struct rewrite *rewrite)
 	protect_paths(rewrite, &config->linux_.masked_paths, rewrite->settings->hide, "hide", "hid");
 	protect_paths(rewrite, &config->linux_.masked_paths, usual_masked_paths(), NULL, "masked");
 	protect_paths(rewrite, &config->linux_.readonly_paths,
-		      (oci_strings)STRINGS("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys",
-					   "/proc/sysrq-trigger"),
+		      (oci_strings)STRINGS("/proc/bus", "/proc/driver", "/proc/dynamic_debug", "/proc/fs",
+					   "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"),
 		      NULL, "made read-only");
 }

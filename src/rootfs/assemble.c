@@ -109,10 +109,59 @@ static int set_bindable(const struct rootfs *rootfs, bool bindable, struct error
 	return result < 0 ? fail_code(err, result, "cannot hide the root from its own volumes") : 0;
 }
 
+static bool any_within(oci_strings paths, const char *directory)
+{
+	FOR_EACH (path, paths)
+		if (path_within(path_clean(*path), directory))
+			return true;
+	return false;
+}
+
+static bool has_protected_parts(const struct rootfs_plan *plan, const struct mount_plan *mount)
+{
+	if (!mount_options_readonly(&mount->options))
+		FOR_EACH (other, plan->mounts)
+			if (other > mount && mount_options_readonly(&other->options) &&
+			    path_within(other->destination, mount->destination))
+				return true;
+	return any_within(plan->spec->masked_paths, mount->destination) ||
+	       any_within(plan->spec->readonly_paths, mount->destination);
+}
+
+/* A mount can cover the link that led to it. Its masks and read-only parts would then miss it. */
+static int check_way_has_no_link(const struct rootfs *rootfs, const struct mount_plan *mount,
+				 struct error *err)
+{
+	_cleanup_close_ int fd = root_resolve_without_links(&rootfs->root, mount->spec->destination, 0);
+
+	if (fd >= 0 || fd == -ENOENT || fd == -ENOTDIR || !has_protected_parts(rootfs->plan, mount))
+		return 0;
+	if (fd == -ELOOP)
+		return fail(err, EREFUSED,
+			    "parts of it are protected, and the way there has a link; mount it where the "
+			    "link leads");
+	return fail_code(err, fd, "cannot examine the mount point");
+}
+
+static int set_propagation(const struct rootfs *rootfs, const struct mount_plan *mount, int tree,
+			   struct error *err)
+{
+	int result = 0;
+
+	/* What the host mounts there later would arrive unjudged, and writable. */
+	if (rootfs->plan->extras->hardened && mount->options.propagation.count == 0)
+		result = mount_propagate(tree, MS_PRIVATE | MS_REC);
+	FOR_EACH (flags, mount->options.propagation)
+		result = result ?: mount_propagate(tree, *flags);
+	return result < 0 ? fail_code(err, result, "cannot set its propagation") : 0;
+}
+
 static int mount_one(struct rootfs *rootfs, const struct mount_plan *mount, struct error *err)
 {
 	_cleanup_close_ int tree = -1;
 
+	if (rootfs->plan->extras->hardened && mount->options.bind)
+		TRY(check_way_has_no_link(rootfs, mount, err));
 	if (mount->options.remount)
 		TRY(bind_remount(rootfs, mount, &tree, err));
 	else if (mount->options.bind)
@@ -123,13 +172,7 @@ static int mount_one(struct rootfs *rootfs, const struct mount_plan *mount, stru
 		TRY(filesystem_mount(rootfs, mount, &tree, err));
 
 	/* Last, because attaching under a shared mount would change it. */
-	FOR_EACH (flags, mount->options.propagation) {
-		int result = mount_propagate(tree, *flags);
-
-		if (result < 0)
-			return fail_code(err, result, "cannot set its propagation");
-	}
-	return 0;
+	return set_propagation(rootfs, mount, tree, err);
 }
 
 static int make_working_directory(const struct rootfs *rootfs, struct error *err)

@@ -6,7 +6,6 @@
 #include "sys/channel.h"
 #include "sys/syscalls.h"
 
-#define ATTRIBUTES_OF_TIME (MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME)
 #define ATTRIBUTES_RESTRICTING (MOUNT_ATTR_RDONLY | ATTRIBUTES_INERT | MOUNT_ATTR_NOSYMFOLLOW)
 
 int bind_clone_source(const struct mount_plan *mount, int user_namespace, int *tree, struct error *err)
@@ -57,10 +56,6 @@ static int apply_options(const struct rootfs *rootfs, const struct mount_options
 		exact.clear |= ATTRIBUTES_RESTRICTING & ~exact.set;
 		despite_locks.clear |= MOUNT_ATTR_NOSYMFOLLOW & ~exact.set; /* which is never locked */
 	}
-
-	/* The flags about access times count as one. */
-	if ((exact.set | exact.clear) & ATTRIBUTES_OF_TIME)
-		exact.clear |= MOUNT_ATTR__ATIME | (MOUNT_ATTR_NODIRATIME & ~exact.set);
 
 	int result = mount_change(tree, exact, false);
 

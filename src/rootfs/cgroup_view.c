@@ -28,8 +28,8 @@ static int make_unified(const struct rootfs_plan *plan, const struct mount_plan 
 				   tree, err);
 }
 
-static int add_hierarchy(const struct rootfs_plan *plan, const struct cgroup_directory *directory,
-			 const struct mount_plan *mount, int top, struct error *err)
+static int add_hierarchy(const struct cgroup_directory *directory, const struct mount_plan *mount, int top,
+			 struct error *err)
 {
 	const char *name = strrchr(directory->mount, '/') + 1;
 	oci_strings aliases = strings_split(name, ",");
@@ -40,11 +40,6 @@ static int add_hierarchy(const struct rootfs_plan *plan, const struct cgroup_dir
 		return fail_errno(err, "%s", name);
 	TRY(bind_host_directory(directory->path, mount, &tree, err));
 
-	/* There it stands for a new mount, which would have no tie to the host's. */
-	int result = plan->has_cgroup_namespace ? mount_propagate(tree, MS_PRIVATE | MS_REC) : 0;
-
-	if (result < 0)
-		return fail_code(err, result, "cannot make %s private", name);
 	TRY(mount_attach(tree, place, err));
 	FOR_EACH (alias, aliases)
 		if (aliases.count > 1 && symlinkat(name, top, *alias) < 0)
@@ -72,7 +67,7 @@ int cgroup_view_mount(const struct rootfs *rootfs, const struct mount_plan *moun
 	TRY(mount_attach(*tree, target, err));
 	FOR_EACH (directory, plan->cgroup->directories)
 		if (!text_empty(directory->controllers))
-			TRY(add_hierarchy(plan, directory, mount, *tree, err));
+			TRY(add_hierarchy(directory, mount, *tree, err));
 
 	struct mount_attributes readonly = { mount_options_readonly(&mount->options) ? MOUNT_ATTR_RDONLY
 										     : 0 };

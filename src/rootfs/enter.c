@@ -23,21 +23,6 @@ static int pivot(const struct rootfs *rootfs)
 	return sys_unmount(".", UNMOUNT_DETACH) < 0 ? negative_errno() : 0;
 }
 
-/* mountinfo writes a space, a tab, a newline and a backslash in octal. */
-static const char *unescape(const char *field)
-{
-	char *text = text_copy(field), *out = text;
-
-	for (const char *in = field; *in; out++) {
-		bool escaped = in[0] == '\\' && in[1] && in[2] && in[3];
-
-		*out = (char)(escaped ? (in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0') : in[0]);
-		in += escaped ? 4 : 1;
-	}
-	*out = '\0';
-	return text;
-}
-
 /* While the host's proc or sysfs is in the namespace, a user namespace may mount a new and unmasked one. */
 static int remove_host_kernel_mounts(const struct rootfs_plan *plan)
 {
@@ -50,10 +35,11 @@ static int remove_host_kernel_mounts(const struct rootfs_plan *plan)
 	FOR_EACH (line, lines) {
 		oci_strings fields = strings_split(*line, " ");
 
-		if (fields.count < 3 || (!text_equal(fields.items[2], "proc") && !text_equal(fields.items[2], "sysfs")))
+		if (fields.count < 3 ||
+		    (!text_equal(fields.items[2], "proc") && !text_equal(fields.items[2], "sysfs")))
 			continue;
 
-		const char *path = unescape(fields.items[1]);
+		const char *path = text_unescape_octal(fields.items[1]);
 
 		if (path_within(path, plan->path) || sys_mount(NULL, path, NULL, MS_SLAVE | MS_REC, NULL) < 0)
 			continue;

@@ -7,7 +7,6 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "gateway/gateway.h"
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 
@@ -92,6 +91,6 @@ int hosts_mount(const struct rootfs *rootfs, const char *original, struct error 
 	if (uname(&names) < 0)
 		return fail_errno(err, "cannot read the hostname");
 	if (through_gateway)
-		TRY(mount_text(rootfs, "/etc/resolv.conf", GATEWAY_RESOLV_CONF, err));
+		TRY(mount_text(rootfs, "/etc/resolv.conf", "nameserver " GATEWAY_RESOLVER "\n", err));
 	return mount_text(rootfs, HOSTS, hosts_rewrite(original, names.nodename, through_gateway), err);
 }

@@ -158,11 +158,6 @@ struct denial denial_describe(const struct seccomp_data *call)
 	return known ? (struct denial){ known->name, EPERM } : (struct denial){ "unknown", ENOSYS };
 }
 
-bool syscall_is_known(const char *name)
-{
-	return call_by_name(name);
-}
-
 struct oci_seccomp_features filter_features(void)
 {
 	struct oci_seccomp_features features = { .enabled = OCI_BOOL(true) };

@@ -43,9 +43,6 @@ struct denial {
 /* What a notification from the profile's filter is about. */
 struct denial denial_describe(const struct seccomp_data *call);
 
-/* On any architecture that we run on, so that one profile serves them all. */
-bool syscall_is_known(const char *name);
-
 struct oci_seccomp_features filter_features(void);
 /* Such as "2.5.4", or NULL if libseccomp is not installed. */
 const char *filter_library_version(void);

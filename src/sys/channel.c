@@ -37,6 +37,9 @@ static int receive(int channel, struct message *message, bool with_fd, struct er
 		count = socket_receive(channel, &packet, sizeof(packet), with_fd ? &message->fd : NULL);
 	while (count == -ECONNRESET);
 
+	if (count == -EAGAIN)
+		return fail(err, ETIMEDOUT,
+			    "the process in the container does not answer; something may have stopped it");
 	if (count < 0)
 		return fail_code(err, (int)count, "cannot hear from the container's process");
 	if (count == 0) {

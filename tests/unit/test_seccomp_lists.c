@@ -206,7 +206,6 @@ static void additions(void **state __attribute__((unused)))
 	policy.additions = (oci_strings)STRINGS("keyctl", "teleport");
 	assert_int_equal(filters_compile(&(struct oci_seccomp){ 0 }, &policy, &filters, &err), -EINVAL);
 	assert_non_null(strstr(err.message, "\"teleport\""));
-	assert_false(syscall_is_known("teleport"));
 }
 
 /* Scattered additions make the longest programs, whose branches need help to reach their targets. */

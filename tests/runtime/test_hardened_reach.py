@@ -1,0 +1,84 @@
+"""Ways by which a hardened container could get further than its config and profile say."""
+import pathlib
+import subprocess
+
+import pytest
+
+pytestmark = pytest.mark.agentbox
+
+
+def self_covering_link(bundle):
+    """/work leads to /real, until something is mounted there."""
+    (bundle.rootfs / "real").mkdir()
+    bundle.link("real/link", "/real")
+    bundle.link("work", "/real/link")
+
+
+@pytest.mark.parametrize("protection", ["hide", "read-only mount", "readonlyPaths"])
+def test_a_link_cannot_lead_a_volume_away_from_its_protected_parts(hardened, bundle, workspace, protection):
+    volume = workspace.directory(secret="canary")
+    self_covering_link(bundle)
+    bundle.bind(volume, "/work")
+    if protection == "hide":
+        bundle.annotate({"agentbox.hide": "/work/secret"})
+    elif protection == "readonlyPaths":
+        bundle.linux["readonlyPaths"].append("/work/secret")
+    else:
+        bundle.bind(volume / "secret", "/work/secret", "ro")
+    assert "mount it where the link leads" in hardened.run(bundle.shell("echo x >/real/secret")).err
+    assert (volume / "secret").read_text() == "canary"
+
+
+def test_a_volume_with_nothing_to_protect_may_lie_behind_a_link(hardened, bundle, workspace):
+    bundle.link("var/run", "/home")
+    bundle.bind(workspace.directory(token="here"), "/var/run/secrets", "ro")
+    assert hardened.run(bundle.command("cat", "/var/run/secrets/token")).ok() == "here"
+
+
+@pytest.mark.root
+def test_what_the_host_mounts_later_stays_outside(hardened, bundle, workspace):
+    volume = workspace.mount(workspace.directory(), "--make-shared", "-t", "tmpfs", "tmpfs")
+    (volume / "disk").mkdir()
+    container = hardened.start(bundle.bind(volume, "/share", "ro"))
+    workspace.mount(volume / "disk", "-t", "tmpfs", "tmpfs")
+    assert container.exec("probe", "open", "c", "/share/disk/new").ok() == "EROFS\n"
+
+
+@pytest.mark.root
+def test_the_working_directory_is_entered_as_the_user(hardened, bundle, workspace):
+    volume = workspace.directory()
+    (volume / "private/inner").mkdir(parents=True)
+    (volume / "private").chmod(0o700)
+    bundle.bind(volume, "/volume").process.update(cwd="/volume/private/inner", user={"uid": 1000, "gid": 1000})
+    assert "permission denied" in hardened.run(bundle.command("true")).err
+
+
+@pytest.mark.root
+@pytest.mark.sys_resource
+def test_the_callers_right_to_a_higher_priority_is_not_passed_on(hardened, bundle):
+    generous = hardened.under("prlimit", "--rtprio=95", "--nice=39")
+    limits = generous.run(bundle.command("grep", "priority", "/proc/self/limits")).ok()
+    assert [line.split()[-1] for line in limits.splitlines()] == ["20", "0"]
+
+
+@pytest.mark.root
+@pytest.mark.isolated
+@pytest.mark.parametrize("directory, accepted", [("/run/ipcns", True), ("/run/elsewhere", False)])
+def test_an_ipc_namespace_without_an_owner_must_be_a_pods(hardened, bundle, workspace, directory, accepted):
+    pin = pathlib.Path(directory, bundle.id)
+    pin.parent.mkdir(exist_ok=True)
+    pin.touch()
+    subprocess.run(["unshare", f"--ipc={pin}", "true"], check=True)
+    try:
+        result = hardened.run(bundle.namespace("ipc", pin).command("readlink", "/proc/self/ns/ipc"))
+        assert (result.out == f"ipc:[{pin.stat().st_ino}]\n") == accepted
+        assert ("no agentbox container has it" in result.err) != accepted
+    finally:
+        subprocess.run(["umount", pin], check=True)
+        pin.unlink()
+
+
+@pytest.mark.cgroups
+def test_update_cannot_divide_the_hosts_caches(hardened, bundle):
+    container = hardened.start(bundle)
+    assert "refuses intelRdt" in hardened("update", "--l3-cache-schema", "L3:0=f", container.id).err
