@@ -1,5 +1,6 @@
 #include "gateway/confine.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <string.h>
 #include <sys/capability.h>
@@ -16,6 +17,7 @@
 enum condition {
 	ALWAYS,
 	INTERNET_ONLY,
+	PIPE_SIZE_ONLY,
 	/* MSG_FASTOPEN is a connect by another name. */
 	PLAIN_SENDTO,
 	PLAIN_SENDMSG,
@@ -40,6 +42,7 @@ static const struct {
 	{ SYS_shutdown, JOB_RELAY },
 	{ SYS_recvmsg, JOB_RELAY },
 	{ SYS_sendmsg, EVERY_JOB, PLAIN_SENDMSG },
+	{ SYS_fcntl, JOB_RELAY, PIPE_SIZE_ONLY },
 	{ SYS_read, JOB_RELAY },
 	{ SYS_write, EVERY_JOB },
 	{ SYS_setsockopt, EVERY_JOB },
@@ -63,6 +66,7 @@ static int load_filter(unsigned jobs, struct error *err)
 	int listener;
 
 	verdicts[INTERNET_ONLY] = bpf_if(&draft, WORD_LOW(0), BPF_JEQ, AF_INET, allow, ipv6);
+	verdicts[PIPE_SIZE_ONLY] = bpf_if(&draft, WORD_LOW(1), BPF_JEQ, F_SETPIPE_SZ, allow, kill);
 	verdicts[PLAIN_SENDTO] = bpf_if(&draft, WORD_LOW(3), BPF_JSET, MSG_FASTOPEN, kill, allow);
 	verdicts[PLAIN_SENDMSG] = bpf_if(&draft, WORD_LOW(2), BPF_JSET, MSG_FASTOPEN, kill, allow);
 	FOR_EACH_IN_ARRAY (call, calls)

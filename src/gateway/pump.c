@@ -9,11 +9,13 @@
 #include "base/macro.h"
 
 #define ROUNDS_PER_TURN 8
+#define PIPE_SIZE (512 * KIB)
 #define FAST_READ ((ssize_t)(32 * KIB))
 
 struct pump_pipe {
 	int ends[2];
 	size_t held;
+	bool grown;
 };
 
 static char buffer[256 * KIB];
@@ -123,8 +125,14 @@ static bool fill_pipe(struct pump *pump, struct pump_side *from, struct pump_sid
 	if (!from->fast || free_count == 0)
 		return false;
 
-	ssize_t count =
-		splice(from->fd, NULL, free_pipes[free_count - 1]->ends[1], NULL, MIB, SPLICE_F_NONBLOCK);
+	struct pump_pipe *pipe = free_pipes[free_count - 1];
+
+	/* Only when needed, as all pipes of a uid share a quota. A small one works too. */
+	if (!pipe->grown)
+		fcntl(pipe->ends[1], F_SETPIPE_SZ, (int)PIPE_SIZE);
+	pipe->grown = true;
+
+	ssize_t count = splice(from->fd, NULL, pipe->ends[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
 
 	if (count < 0 && errno != EAGAIN)
 		pump->broken = from->ended = to->ended = true;

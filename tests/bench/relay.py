@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 ADDRESS, NAME, PORT = "203.0.113.1", "bench.test", 7000
-SIZE, CHUNK, CONNECTIONS, ROUNDS = 2 << 30, 1 << 20, 2000, 5
+SIZE, CHUNK, CONNECTIONS, ROUNDS = 1 << 30, 1 << 20, 1000, 3
 
 
 def pour(connection: socket.socket) -> None:
