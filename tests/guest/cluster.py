@@ -78,5 +78,5 @@ class Cluster:
         assert "containerStatuses" in found["status"], found["status"]
         return found["status"]["containerStatuses"][0]["state"]["terminated"]
 
-    def logs(self, pod: str, container: str = "main") -> str:
-        return self.request("GET", f"{PODS}/{pod}/log?container={container}") or ""
+    def logs(self, pod: str) -> str:
+        return self.request("GET", f"{PODS}/{pod}/log") or ""

@@ -77,7 +77,7 @@ def pair(cluster):
 
 def test_the_example_pod(cluster):
     assert cluster.ended("agentbox-example")["exitCode"] == 0
-    assert cluster.logs("agentbox-example", "job").splitlines() == [
+    assert output(cluster.kubectl("logs", "agentbox-example")).splitlines() == [
         "addresses: lo", "pids limit: 256", "touch: /new: Read-only file system", "/work is writable"]
 
 

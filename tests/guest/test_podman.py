@@ -69,7 +69,7 @@ def test_a_scope_of_the_users_with_exec_update_and_pause(port):
     assert cgroups.limits(pid) == {"pids": 77, "memory": 128 * MIB, "swap": 256 * MIB, "quota": 90000,
                                    "period": 100000}
     output(podman("unpause", container))
-    output(podman("stop", "--time=120", container))
+    output(as_user("podman", "stop", "--time=120", container))  # it remembers the runtime
     assert json.loads(output(podman("inspect", container)))[0]["State"]["ExitCode"] == 0
     assert not directory.exists()
 
