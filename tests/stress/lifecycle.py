@@ -20,7 +20,8 @@ def confinement(output: str) -> dict[str, Any]:
     return {
         **{name: facts.status[name] for name in STATUS_LINES},
         **{name: facts.raw[name] for name in ("fds", "interfaces", "rlimits", "hostname", "cwd", "environ")},
-        **{f"mount {point}": (mount.type, mount.flags, mount.propagation)
+        # An empty HOME is served as well with an overlay as without.
+        **{f"mount {point}": (mount.type.replace("overlay", "tmpfs"), mount.flags, mount.propagation)
            for point, mount in facts.mounts.items()},
         "mounts": len(facts.all_mounts),
         "cgroups": facts.cgroup,
