@@ -1,6 +1,7 @@
 /* A container's directory: its files and its lock. */
 #include "state/state.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/file.h>
@@ -15,6 +16,8 @@
 #define DRAFT_FILE "draft.json"
 #define STATE_FILE "state.json"
 #define CONFIG_FILE "config.json"
+/* Points to "PID START-TIME". Without a cgroup, the draft alone would not lead to init. */
+#define INIT_LINK "init"
 
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 
@@ -146,6 +149,25 @@ static bool means_damage(int result)
 	return result == -EINVAL || result == -EFBIG || result == -EISDIR;
 }
 
+static int recall_init(struct container *container, struct error *err)
+{
+	const char *target;
+	uint64_t pid;
+	int result = link_read(container->dir, INIT_LINK, &target);
+
+	if (result < 0)
+		return result == -ENOENT
+			       ? 0
+			       : fail_code(err, result, "cannot read %s/" INIT_LINK, directory_of(container));
+
+	oci_strings words = strings_split(target, " ");
+
+	if (words.count == 2 && parse_uint(words.items[0], INT32_MAX, &pid) &&
+	    parse_uint(words.items[1], UINT64_MAX, &container->state.start_time))
+		container->state.pid = (uint32_t)pid;
+	return 0;
+}
+
 int container_salvage(const char *state_root, const char *id, struct container *container, struct error *err)
 {
 	TRY(open_directory(state_root, id, container, err));
@@ -156,6 +178,7 @@ int container_salvage(const char *state_root, const char *id, struct container *
 	if (means_damage(result)) {
 		log_warning("%s", err->message);
 		result = load_file(container, DRAFT_FILE, err);
+		TRY(recall_init(container, err));
 	}
 	return result == -ENOENT || means_damage(result) ? 0 : result;
 }
@@ -197,8 +220,14 @@ static int save(const struct container *container, const char *name, const struc
 
 int container_save(const struct container *container, struct error *err)
 {
-	return save(container, container->state.pid ? STATE_FILE : DRAFT_FILE, &state_schema,
-		    &container->state, err);
+	const struct state *state = &container->state;
+
+	if (state->pid && state->cgroup.manager == CGROUP_DISABLED &&
+	    symlinkat(text_format("%u %" PRIu64, state->pid, state->start_time), container->dir, INIT_LINK) <
+		    0 &&
+	    errno != EEXIST)
+		return fail_errno(err, "cannot write %s/" INIT_LINK, directory_of(container));
+	return save(container, state->pid ? STATE_FILE : DRAFT_FILE, &state_schema, state, err);
 }
 
 int container_save_config(const struct container *container, const struct oci_config *config,

@@ -88,6 +88,14 @@ def test_a_damaged_state_file(hardened, new_bundle, damage):
     assert sound.status == "running"
 
 
+def test_a_damaged_state_file_of_a_container_without_a_cgroup(runtime, bundle):
+    bundle.linux.pop("resources", None)
+    container = runtime.using(flags=("--cgroup-manager=disabled",)).start(bundle)
+    (runtime.root / container.id / "state.json").write_text("")
+    assert runtime.force_delete(container.id).code == 0
+    assert not is_alive(container.pid)
+
+
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_saved_config_starts_nothing(hardened, bundle, damage):
     container = hardened.create(bundle.hook("poststop", "true"))
