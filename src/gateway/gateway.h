@@ -66,6 +66,9 @@ struct gateway_event {
 _must_check_ int gateway_start(const struct gateway_request *request, struct task *gateway, int *events,
 			       struct error *err);
 
+/* For its parent: gives it time to take its own child with it, then kills and reaps it. */
+void gateway_end(struct task *gateway);
+
 /* Waits for one event. 1, or 0 at the end; after a negative errno, close `events`. */
 _must_check_ int gateway_read_event(int events, struct gateway_event *event);
 /* A fixed word for reports, such as "not-listed". */

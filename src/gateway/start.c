@@ -1,12 +1,14 @@
 /* Puts the relay and the dialer each in its network, and confines them. */
 #include "gateway/gateway.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/log.h"
 #include "gateway/confine.h"
 #include "gateway/dialer.h"
 #include "gateway/relay.h"
@@ -16,6 +18,8 @@
 
 /* Two for each connection, with room for the doors. */
 #define WANTED_DESCRIPTORS (3 * MOST_CONNECTIONS)
+
+#define EXIT_PATIENCE_MS 2000
 
 struct setup {
 	const struct gateway_request *request;
@@ -146,6 +150,13 @@ static _Noreturn void be_relay(struct setup *setup, struct error *err)
 	_exit(result < 0);
 }
 
+void gateway_end(struct task *gateway)
+{
+	if (gateway->pid > 0 && fd_wait(gateway->pidfd, POLLIN, EXIT_PATIENCE_MS) <= 0)
+		log_debug("the gateway did not leave by itself");
+	task_end(gateway);
+}
+
 int gateway_start(const struct gateway_request *request, struct task *gateway, int *events, struct error *err)
 {
 	struct setup setup = {
@@ -167,9 +178,9 @@ int gateway_start(const struct gateway_request *request, struct task *gateway, i
 	fd_close(&setup.relay.events);
 	TRY(result);
 	if (await_ready(ours, err) < 0) {
-		/* It is on its way out, and reaps the dialer first. */
-		if (task_wait(relay.pid) >= 0)
-			task_close(&relay);
+		/* Either way it leaves now, and reaps the dialer first. */
+		fd_close(&ours);
+		gateway_end(&relay);
 		return error_result(err);
 	}
 	*gateway = relay;

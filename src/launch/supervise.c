@@ -1,6 +1,5 @@
 #include "launch/supervise.h"
 
-#include <poll.h>
 #include <string.h>
 
 #include "base/document.h"
@@ -12,7 +11,6 @@
 #include "sys/procfs.h"
 #include "sys/root.h"
 
-#define GATEWAY_PATIENCE_MS 2000
 /* The journal takes one datagram, so a command line cannot be of any length. */
 #define LOGGED_ARGUMENT_BYTES (16 * KIB)
 
@@ -33,12 +31,12 @@ static int open_namespace(const struct child *init, enum namespace_index index, 
 	return *fd < 0 ? fail_code(err, *fd, "cannot open the %s namespace", namespace_types[index].name) : 0;
 }
 
-/* The engine's own copy of a file such as /etc/hosts, or else the host's. */
-static const char *engine_file(const struct plan *plan, const char *path)
+/* The engine's own copy of a file such as /etc/hosts. The host's is right only for the host's network. */
+static const char *engine_file(const struct plan *plan, int outer_network, const char *path)
 {
 	const struct mount_plan *mount = plan_find_bind(&plan->rootfs, path);
 
-	return mount ? mount->source : access(path, F_OK) == 0 ? path : NULL;
+	return mount ? mount->source : outer_network < 0 ? path : NULL;
 }
 
 static int start_gateway(const struct create_request *request, const struct plan *plan, int engine_network,
@@ -52,15 +50,16 @@ static int start_gateway(const struct create_request *request, const struct plan
 	if (namespace_is_entered(&plan->namespaces, NAMESPACE_USER))
 		TRY(open_namespace(init, NAMESPACE_USER, &user_namespace, err));
 
+	int outer_network = plan->lends_network ? lent_network : engine_network;
 	struct gateway_request gateway = {
 		.allow_hosts = plan->extras->supervision.allow_hosts,
 		.inbound = plan->extras->supervision.inbound,
 		.private_network = private_network,
-		.outer_network = plan->lends_network ? lent_network : engine_network,
+		.outer_network = outer_network,
 		.user_namespace = user_namespace,
 		.inbound_on_loopback = request->sandboxing != NULL,
-		.resolv_conf = engine_file(plan, "/etc/resolv.conf"),
-		.hosts = engine_file(plan, "/etc/hosts"),
+		.resolv_conf = engine_file(plan, outer_network, "/etc/resolv.conf"),
+		.hosts = engine_file(plan, outer_network, "/etc/hosts"),
 		.init_pidfd = init->task.pidfd,
 	};
 
@@ -123,10 +122,7 @@ int supervision_begin(const struct create_request *request, const struct plan *p
 void supervision_reap(struct child *init)
 {
 	task_end(&init->supervisor);
-	/* Left to itself, it takes its own child with it first. */
-	if (init->gateway.pid > 0 && fd_wait(init->gateway.pidfd, POLLIN, GATEWAY_PATIENCE_MS) < 0)
-		return;
-	task_end(&init->gateway);
+	gateway_end(&init->gateway);
 }
 
 int audit_create(const struct resolved *resolved, const char *id, struct error *err)

@@ -46,7 +46,8 @@ static int mount_empty(const struct rootfs *rootfs, const char *path, const char
 	return mount_bind(source, target, 0, err);
 }
 
-/* The top of an overlay shows the upper directory's owner and mode. */
+/* The top of an overlay shows the upper directory's owner and mode. Podman's roots are not even their owner's
+ * to write. */
 static int make_upper(const struct rootfs *rootfs, const char *name, int lower, int *upper, struct error *err)
 {
 	struct stat image;
@@ -54,7 +55,7 @@ static int make_upper(const struct rootfs *rootfs, const char *name, int lower, 
 	TRY(make_directory(rootfs, name, 0700, upper, err));
 	if (fstat(lower, &image) < 0 ||
 	    (fchownat(rootfs->scratch, name, image.st_uid, image.st_gid, 0) < 0 && errno != EINVAL) ||
-	    fchmodat(rootfs->scratch, name, image.st_mode & ALLPERMS, 0) < 0)
+	    fchmodat(rootfs->scratch, name, (image.st_mode & ALLPERMS) | S_IWUSR, 0) < 0)
 		return fail_errno(err, "cannot copy its owner and mode");
 	return 0;
 }

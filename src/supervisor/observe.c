@@ -1,5 +1,6 @@
 #include "supervisor/watch.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/statfs.h>
@@ -8,6 +9,7 @@
 #include "gateway/gateway.h"
 #include "seccomp/filter.h"
 #include "supervisor/report.h"
+#include "sys/syscalls.h"
 
 /* A few pages short of full: a write that does not fit may leave that much. */
 #define NEARLY_FULL_BLOCKS 2
@@ -54,7 +56,9 @@ void observe_syscall(struct watch *watch, int listener)
 					     .error = denial.code > 0 ? -denial.code : -EPERM };
 
 	deny(watch, DENIAL_SYSCALL, denial.name, NULL, 1);
-	ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+	/* Unanswered, the caller would wait for ever. ENOENT says that it has gone. */
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) < 0 && errno != ENOENT)
+		sys_pidfd_signal(watch->request->init_pidfd, SIGKILL);
 }
 
 void observe_gateway(struct watch *watch)

@@ -122,3 +122,13 @@ def test_proc_and_sys_are_covered_even_if_the_config_forgot(hardened, bundle):
         assert mounts[path].type not in ("proc", "sysfs"), path
     for path in filter(os.path.exists, ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"]):
         assert "ro" in mounts[path].flags, path
+
+
+def test_an_ephemeral_root_is_writable_whatever_its_mode(hardened, bundle):
+    bundle.write("etc/hosts", "")
+    bundle.rootfs.chmod(0o555)
+    try:
+        hardened.with_settings({"rootfs": "ephemeral"}).run(bundle.command("touch", "/new")).ok()
+    finally:
+        bundle.rootfs.chmod(0o755)
+    assert not (bundle.rootfs / "new").exists()
