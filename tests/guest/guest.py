@@ -23,7 +23,7 @@ def output(result: Result) -> str:
 def survey(address: str, port: int) -> str:
     """A script that tries all that the default profile forbids, since each container is slow to start."""
     return (f"probe connect {address} {port}; ip -o -4 address | cut -d ' ' -f 2; "
-            "probe open c /new /etc/hosts /tmp/new ~/new; cat /sys/fs/cgroup/pids.max; echo; "
+            "probe open c /new /tmp/new ~/new; cat /sys/fs/cgroup/pids.max; echo; "
             f"probe syscalls {' '.join(ALL_DENIED)}; echo; probe facts")
 
 
@@ -31,7 +31,8 @@ def assert_hardened(report: str, pids: int = 1024) -> Facts:
     """Takes the output of `survey`."""
     outcomes, calls, rest = report.split("\n\n", 2)
     facts = Facts(rest)
-    assert outcomes.split() == ["ENETUNREACH", "lo", "EROFS", "EROFS", "OK", "OK", str(pids)]
+    assert outcomes.split() == ["ENETUNREACH", "lo", "EROFS", "OK", "OK", str(pids)]
+    assert "ro" in facts.mounts["/etc/hosts"].flags
     assert let_through(ALL_DENIED, calls) == {}
     assert (set(facts.capabilities.values()), facts.status["NoNewPrivs"]) == ({0}, "1")
     return facts
