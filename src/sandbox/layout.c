@@ -25,19 +25,39 @@ static const char *real_path(const char *path)
 	return realpath(path, real) ? text_copy(real) : NULL;
 }
 
+/* Whether the way from a clean path to its real one goes through a link that lies in the workspace. */
+static bool follows_link_in(const char *workspace, const char *path, const char *real)
+{
+	for (const char *rest = path; rest; rest = strchr(rest + 1, '/')) {
+		const char *reached =
+			real_path(rest == path ? "/" : text_copy_part(path, (size_t)(rest - path)));
+
+		if (reached && path_within(reached, workspace))
+			return !text_equal(path_clean(text_format("%s/%s", reached, rest)), real);
+	}
+	return false;
+}
+
 /* A destination is absolute, so only ":/" can start one, and even that may be part of the source's name. */
 static int read_share(const char *option, const char *text, const struct share *workspace,
 		      struct share *share, struct error *err)
 {
 	const char *split = access(text, F_OK) == 0 ? NULL : strstr(text, ":/");
 	const char *given = split ? text_copy_part(text, (size_t)(split - text)) : text, *absolute;
+	bool is_git = workspace && text_equal(given, ".git");
 
-	if (workspace && text_equal(given, ".git"))
+	if (is_git)
 		given = text_format("%s/.git", workspace->source);
 	share->source = real_path(given);
 	if (!share->source)
 		return fail_errno(err, "--%s %s", option, given);
 	TRY(path_from_cwd(given, &absolute, err));
+	if (workspace && follows_link_in(workspace->source, path_clean(absolute), share->source) &&
+	    !(is_git && path_within(share->source, workspace->source)))
+		return fail(err, EREFUSED,
+			    "--%s %s: an earlier command may have left that link in the workspace; name %s "
+			    "if you mean it",
+			    option, given, share->source);
 	share->destination = path_clean(split ? split + 1 : absolute);
 	if (!split && workspace && path_within(share->destination, workspace->source))
 		share->destination = path_clean(text_format("%s/%s", workspace->destination,

@@ -22,10 +22,10 @@ int container_open_init(const struct state *state, int *pidfd, struct error *err
 	return 0;
 }
 
-static int open_if_inode(const char *directory, const char *link, uint64_t inode)
+/* Takes over `found`, which is O_PATH or a copy: once the workload runs, it may be anything. */
+static int open_if_namespace(int found, uint64_t inode)
 {
-	/* O_PATH first: once the workload runs, a descriptor's number may stand for anything. */
-	_cleanup_close_ int fd = procfs_follow(directory, link, O_PATH);
+	_cleanup_close_ int fd = found;
 	struct stat status, any_namespace;
 
 	if (fd < 0)
@@ -37,17 +37,35 @@ static int open_if_inode(const char *directory, const char *link, uint64_t inode
 	return procfs_reopen(fd, O_RDONLY);
 }
 
+static int open_current_network(const struct state *state)
+{
+	return open_if_namespace(procfs_follow(text_format("%u/ns", state->pid), "net", O_PATH),
+				 state->private_network);
+}
+
+static int open_kept_network(const struct state *state, int pidfd)
+{
+	int found = procfs_follow(text_format("%u/fd", state->pid),
+				  text_format("%u", state->private_network_fd), O_PATH);
+
+	/* To an ordinary user, that directory is closed if init runs under a subordinate id. */
+	if (found == -EACCES && (found = sys_pidfd_getfd(pidfd, (int)state->private_network_fd)) < 0)
+		return negative_errno();
+	return open_if_namespace(found, state->private_network);
+}
+
 int container_open_private_network(const struct state *state, int *fd, struct error *err)
 {
 	_cleanup_close_ int pidfd = -1, network = -1;
 
 	TRY(container_open_init(state, &pidfd, err));
-	/* In this order, because init enters the namespace before it closes the descriptor. */
-	if (state->private_network_fd > 0)
-		network = open_if_inode(text_format("%u/fd", state->pid),
-					text_format("%u", state->private_network_fd), state->private_network);
-	if (network < 0)
-		network = open_if_inode(text_format("%u/ns", state->pid), "net", state->private_network);
+	network = open_current_network(state);
+	if (network == -ESTALE && state->private_network_fd > 0) {
+		network = open_kept_network(state, pidfd);
+		/* If it was started just now, it has entered the namespace and closed the descriptor. */
+		if (network < 0)
+			network = open_current_network(state);
+	}
 	if (task_has_exited(pidfd))
 		return fail(err, ESRCH, "container not running");
 	if (network < 0)

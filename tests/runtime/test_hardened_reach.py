@@ -82,3 +82,11 @@ def test_an_ipc_namespace_without_an_owner_must_be_a_pods(hardened, bundle, work
 def test_update_cannot_divide_the_hosts_caches(hardened, bundle):
     container = hardened.start(bundle)
     assert "refuses intelRdt" in hardened("update", "--l3-cache-schema", "L3:0=f", container.id).err
+
+
+@pytest.mark.many_ids
+def test_exec_finds_the_private_network_of_a_waiting_init_that_is_not_root(hardened, bundle):
+    bundle.process["user"] = {"uid": 1000, "gid": 1000}
+    container = hardened.create(bundle)
+    early = container.exec("readlink", "/proc/self/ns/net").ok()
+    assert early == container.start().exec("readlink", "/proc/1/ns/net").ok()

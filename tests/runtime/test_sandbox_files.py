@@ -138,6 +138,14 @@ def test_a_git_link_is_refused(sandbox, checkout):
     sandbox.shell("touch .git/new", "-w", checkout, "--rw", ".git").ok()
 
 
+@pytest.mark.parametrize("option", ["--rw", "--ro"])
+@pytest.mark.parametrize("target", ["outside", ".git"])
+def test_a_link_left_in_the_workspace_shares_nothing(sandbox, checkout, workspace, option, target):
+    (checkout / "build").symlink_to(workspace.directory() if target == "outside" else target)
+    report = sandbox.report("true", "-w", checkout, option, f"{checkout}/build:/build")
+    assert report["error_type"] == "SECURITY_VIOLATION" and "left that link" in report["error"]
+
+
 @pytest.mark.parametrize("destination", ["", ":/work"])
 def test_rw_lifts_the_protection_of_git(sandbox, checkout, destination):
     sandbox.shell("touch .git/new", "-w", f"{checkout}{destination}", "--rw", ".git").ok()
