@@ -47,7 +47,8 @@ int attachment_read(const struct arguments *arguments, bool activation, struct a
 	/* A gap would be filled by one of ours, all of which close on exec. */
 	for (int fd = 3; fd < 3 + attachment->passed_fds; fd++)
 		if (fcntl(fd, F_GETFD) != 0)
-			return fail(err, EBADF, "--preserve-fds: descriptor %d was not passed to agentbox", fd);
+			return fail(err, EBADF, "--preserve-fds: descriptor %d was not passed to agentbox",
+				    fd);
 	return 0;
 }
 

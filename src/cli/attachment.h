@@ -13,8 +13,8 @@
 /* clang-format on */
 
 /* With `activation`, descriptors that LISTEN_FDS announces come before those of --preserve-fds. */
-_must_check_ int attachment_read(const struct arguments *arguments, bool activation, struct attachment *attachment,
-				 struct error *err);
+_must_check_ int attachment_read(const struct arguments *arguments, bool activation,
+				 struct attachment *attachment, struct error *err);
 
 /* The service manager's socket, or NULL. */
 const char *notify_socket_from_environment(void);

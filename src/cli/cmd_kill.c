@@ -9,7 +9,8 @@ static int send_signal(const struct globals *globals, const struct arguments *ar
 
 	if (signal < 0)
 		return fail(err, EINVAL, "unknown signal \"%s\"", name);
-	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_READ, &container, err));
+	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_READ, &container,
+			   err));
 	return container_signal(&container, signal, option_given(arguments, "all"), err);
 }
 

@@ -74,7 +74,8 @@ static int show_processes(const struct globals *globals, const struct arguments 
 	bool json;
 
 	TRY(option_wants_json(arguments, &json, err));
-	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_READ, &container, err));
+	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_READ, &container,
+			   err));
 	TRY(cgroup_list_pids(&container.state.cgroup, &pids, err));
 	if (json) {
 		struct json *array = json_new(JSON_ARRAY);
@@ -96,7 +97,8 @@ const struct command command_ps = {
 	.name = "ps",
 	.operands = "ID [PS OPTIONS]",
 	.summary = "List a container's processes",
-	.options = (const struct option[]){ { "format", 'f', "table|json", "the form of the output" }, { 0 } },
+	.options =
+		(const struct option[]){ { "format", 'f', "table|json", "the form of the output" }, { 0 } },
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.options_end_at_operand = true,

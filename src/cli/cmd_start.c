@@ -7,7 +7,8 @@ static int start(const struct globals *globals, const struct arguments *argument
 	const char *manager = notify_socket_from_environment();
 	_cleanup_close_ int notify = -1;
 
-	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_LOCK, &container, err));
+	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_LOCK, &container,
+			   err));
 	if (manager)
 		TRY(notify_listen(&container, &notify, err));
 	TRY(container_start(&container, err));

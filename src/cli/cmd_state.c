@@ -41,7 +41,8 @@ static int show_one(const struct globals *globals, const struct arguments *argum
 
 static void add_row(oci_strings *cells, const struct oci_state *state)
 {
-	const char *row[] = { state->id,     text_format("%u", state->pid), state->status, state->bundle,
+	const char *row[] = { state->id,      text_format("%u", state->pid),
+			      state->status,  state->bundle,
 			      state->created, state->owner };
 
 	FOR_EACH_IN_ARRAY (cell, row)

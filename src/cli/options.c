@@ -79,7 +79,8 @@ const char *options_help(const struct option *options)
 
 		if (options->help)
 			builder_format(&help, "  %-3s %-28s %s\n", letter,
-				       text_format("--%s %s", options->name, options->value ?: ""), options->help);
+				       text_format("--%s %s", options->name, options->value ?: ""),
+				       options->help);
 	}
 	builder_format(&help, "  -h, %-28s %s\n", "--help", help_option.help);
 	return builder_text(&help);
@@ -115,7 +116,8 @@ int option_number(const struct arguments *arguments, const char *name, uint64_t 
 	const char *text = option_value(arguments, name);
 
 	if (text && !parse_uint(text, max, value))
-		return fail(err, EINVAL, "--%s: expected a number from 0 to %" PRIu64 ", got \"%s\"", name, max, text);
+		return fail(err, EINVAL, "--%s: expected a number from 0 to %" PRIu64 ", got \"%s\"", name,
+			    max, text);
 	return 0;
 }
 

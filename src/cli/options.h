@@ -10,7 +10,7 @@ _must_check_ int options_parse(const struct option *options, oci_strings words, 
 const char *options_help(const struct option *options);
 
 /* `value` keeps its default if the option was not given. */
-_must_check_ int option_number(const struct arguments *arguments, const char *name, uint64_t max, uint64_t *value,
-			       struct error *err);
+_must_check_ int option_number(const struct arguments *arguments, const char *name, uint64_t max,
+			       uint64_t *value, struct error *err);
 /* For --format table|json. */
 _must_check_ int option_wants_json(const struct arguments *arguments, bool *json, struct error *err);

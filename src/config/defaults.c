@@ -47,12 +47,13 @@ struct oci_config config_default(void)
 	};
 
 	LIST_APPEND(config.process.rlimits, (struct oci_rlimit){ "RLIMIT_NOFILE", 1024, 1024 });
-	LIST_APPEND(config.linux_.resources.devices, (struct oci_device_rule){ .allow = false, .access = "rwm" });
+	LIST_APPEND(config.linux_.resources.devices,
+		    (struct oci_device_rule){ .allow = false, .access = "rwm" });
 	FOR_EACH (type, namespaces)
 		LIST_APPEND(config.linux_.namespaces, (struct oci_namespace){ *type });
 	FOR_EACH_IN_ARRAY (mount, default_mounts)
-		LIST_APPEND(config.mounts,
-			    (struct oci_mount){ mount->destination, mount->type, mount->source, words(mount->options) });
+		LIST_APPEND(config.mounts, (struct oci_mount){ mount->destination, mount->type, mount->source,
+							       words(mount->options) });
 	return config;
 }
 

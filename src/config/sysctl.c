@@ -9,11 +9,11 @@ static const struct {
 	const char *pattern;
 	enum namespace_index namespace;
 } owners[] = {
-	{ "net/*", NAMESPACE_NETWORK },           { "user/*", NAMESPACE_USER },
-	{ "fs/mqueue/*", NAMESPACE_IPC },         { "kernel/msgmax", NAMESPACE_IPC },
-	{ "kernel/msgmn[bi]", NAMESPACE_IPC },    { "kernel/sem", NAMESPACE_IPC },
-	{ "kernel/shmall", NAMESPACE_IPC },       { "kernel/shmmax", NAMESPACE_IPC },
-	{ "kernel/shmmni", NAMESPACE_IPC },       { "kernel/shm_rmid_forced", NAMESPACE_IPC },
+	{ "net/*", NAMESPACE_NETWORK },         { "user/*", NAMESPACE_USER },
+	{ "fs/mqueue/*", NAMESPACE_IPC },       { "kernel/msgmax", NAMESPACE_IPC },
+	{ "kernel/msgmn[bi]", NAMESPACE_IPC },  { "kernel/sem", NAMESPACE_IPC },
+	{ "kernel/shmall", NAMESPACE_IPC },     { "kernel/shmmax", NAMESPACE_IPC },
+	{ "kernel/shmmni", NAMESPACE_IPC },     { "kernel/shm_rmid_forced", NAMESPACE_IPC },
 	{ "kernel/domainname", NAMESPACE_UTS },
 };
 

@@ -39,7 +39,8 @@ int notify_listen(const struct container *container, int *socket, struct error *
 		return 0;
 	*socket = socket_bind(container->dir, SOCKET, SOCK_DGRAM);
 	if (*socket < 0 || fchmodat(container->dir, SOCKET, 0777, 0) < 0)
-		return fail_code(err, *socket < 0 ? *socket : errno, "cannot make the container's NOTIFY_SOCKET");
+		return fail_code(err, *socket < 0 ? *socket : errno,
+				 "cannot make the container's NOTIFY_SOCKET");
 	return 0;
 }
 
@@ -63,7 +64,8 @@ int notify_forward(int socket, const char *manager, pid_t main_pid, struct error
 	char text[4 * KIB];
 	ssize_t length = recv(socket, text, sizeof(text), MSG_DONTWAIT);
 
-	if (length <= 0 || !strings_contain(strings_split(text_copy_part(text, (size_t)length), "\n"), "READY=1"))
+	if (length <= 0 ||
+	    !strings_contain(strings_split(text_copy_part(text, (size_t)length), "\n"), "READY=1"))
 		return 0;
 
 	const char *message = text_format("READY=1\nMAINPID=%d\n", main_pid);

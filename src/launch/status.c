@@ -22,7 +22,8 @@ int container_status(const struct container *container, enum status *status, str
 	else if (cgroup_is_frozen(&state->cgroup))
 		*status = STATUS_PAUSED;
 	else
-		*status = faccessat(container->dir, START_SOCKET, F_OK, 0) == 0 ? STATUS_CREATED : STATUS_RUNNING;
+		*status = faccessat(container->dir, START_SOCKET, F_OK, 0) == 0 ? STATUS_CREATED
+										: STATUS_RUNNING;
 	return 0;
 }
 

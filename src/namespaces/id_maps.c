@@ -31,17 +31,19 @@ static int run_helper(const char *kind, pid_t pid, const char *map, struct error
 
 	if (code == 0) {
 		code = posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0)
-			       ?: posix_spawnp(&child, helper, &actions, NULL, strings_to_vector(arguments), environ);
+			       ?: posix_spawnp(&child, helper, &actions, NULL, strings_to_vector(arguments),
+					       environ);
 		posix_spawn_file_actions_destroy(&actions);
 	}
 	if (code == ENOENT)
-		return fail(err, EPERM, "mapping more than your own %s needs %s: install the uidmap package", kind,
-			    helper);
+		return fail(err, EPERM, "mapping more than your own %s needs %s: install the uidmap package",
+			    kind, helper);
 	if (code != 0)
 		return fail_code(err, code, "cannot run %s", helper);
 	if (task_wait(child) != 0)
-		return fail(err, EPERM, "%s refused linux.%sMappings: check that /etc/sub%s grants you those ids",
-			    helper, kind, kind);
+		return fail(err, EPERM,
+			    "%s refused linux.%sMappings: check that /etc/sub%s grants you those ids", helper,
+			    kind, kind);
 	return 0;
 }
 
@@ -58,7 +60,8 @@ static int write_map(const char *kind, pid_t pid, oci_id_mappings mappings, stru
 int id_maps_write(pid_t pid, oci_id_mappings uids, oci_id_mappings gids, struct error *err)
 {
 	/* The kernel lets a user map their own group only if the namespace can never drop groups. */
-	if (geteuid() != 0 && gids.count == 1 && gids.items[0].size == 1 && gids.items[0].host_id == getegid()) {
+	if (geteuid() != 0 && gids.count == 1 && gids.items[0].size == 1 &&
+	    gids.items[0].host_id == getegid()) {
 		int result = procfs_write(text_format("%d/setgroups", pid), "deny");
 
 		if (result < 0)

@@ -12,7 +12,8 @@ int host_names_set(const struct oci_config *config, struct error *err)
 {
 	if (!text_empty(config->hostname) && sethostname(config->hostname, strlen(config->hostname)) < 0)
 		return fail_errno(err, "cannot set the hostname \"%s\"", config->hostname);
-	if (!text_empty(config->domainname) && setdomainname(config->domainname, strlen(config->domainname)) < 0)
+	if (!text_empty(config->domainname) &&
+	    setdomainname(config->domainname, strlen(config->domainname)) < 0)
 		return fail_errno(err, "cannot set the domain name \"%s\"", config->domainname);
 	return 0;
 }
@@ -29,9 +30,11 @@ int sysctls_set(oci_pairs sysctls, struct error *err)
 		else
 			result = procfs_write(text_format("sys/%s", path), value);
 		if (result == -ENOENT)
-			return fail(err, ENOENT, "linux.sysctl: the container's namespaces have no \"%s\"", setting->key);
+			return fail(err, ENOENT, "linux.sysctl: the container's namespaces have no \"%s\"",
+				    setting->key);
 		if (result < 0)
-			return fail_code(err, result, "cannot set the sysctl \"%s\" to \"%s\"", setting->key, value);
+			return fail_code(err, result, "cannot set the sysctl \"%s\" to \"%s\"", setting->key,
+					 value);
 	}
 	return 0;
 }

@@ -80,7 +80,8 @@ static int restore_address(int inside, const struct nlmsghdr *saved, int index)
 	     attribute = RTA_NEXT(attribute, left))
 		if (attribute->rta_type == IFA_ADDRESS || attribute->rta_type == IFA_LOCAL ||
 		    attribute->rta_type == IFA_BROADCAST)
-			add_attribute(&body, attribute->rta_type, RTA_DATA(attribute), RTA_PAYLOAD(attribute));
+			add_attribute(&body, attribute->rta_type, RTA_DATA(attribute),
+				      RTA_PAYLOAD(attribute));
 	return talk(inside, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, body.bytes, body.length, NULL);
 }
 
@@ -129,12 +130,14 @@ int net_devices_move(const struct oci_linux *spec, pid_t pid, struct error *err)
 		return 0;
 
 	_cleanup_close_ int ours = procfs_follow("self/ns", "net", O_RDONLY);
-	_cleanup_close_ int theirs = ours < 0 ? ours : procfs_follow(text_format("%d/ns", pid), "net", O_RDONLY);
+	_cleanup_close_ int theirs =
+		ours < 0 ? ours : procfs_follow(text_format("%d/ns", pid), "net", O_RDONLY);
 	_cleanup_close_ int inside = theirs < 0 ? theirs : route_socket_in(theirs);
 	_cleanup_close_ int outside = ours < 0 ? ours : route_socket_in(ours);
 
 	if (inside < 0 || outside < 0)
-		return fail_code(err, inside < 0 ? inside : outside, "linux.netDevices: cannot reach both networks");
+		return fail_code(err, inside < 0 ? inside : outside,
+				 "linux.netDevices: cannot reach both networks");
 	FOR_EACH (device, spec->net_devices) {
 		int result = move_device(device, outside, inside, theirs);
 

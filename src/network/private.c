@@ -34,5 +34,6 @@ int network_lend(int *kept, struct error *err)
 
 int network_return(int kept, struct error *err)
 {
-	return setns(kept, CLONE_NEWNET) < 0 ? fail_errno(err, "cannot enter the private network namespace") : 0;
+	return setns(kept, CLONE_NEWNET) < 0 ? fail_errno(err, "cannot enter the private network namespace")
+					     : 0;
 }

@@ -58,17 +58,20 @@ int rdt_apply(const struct oci_intel_rdt *rdt, const char *id, struct error *err
 	if (!rdt->set)
 		return 0;
 
-	const char *group = group_path(rdt, id), *monitor = monitor_path(rdt, id), *schemata = schemata_text(rdt);
+	const char *group = group_path(rdt, id), *monitor = monitor_path(rdt, id),
+		   *schemata = schemata_text(rdt);
 
 	TRY(check_mounted(err));
 	if (!text_empty(rdt->clos_id) && text_empty(schemata) && access(group, F_OK) < 0)
-		return fail(err, EINVAL, "linux.intelRdt: without schemata, the class %s must be there already", group);
+		return fail(err, EINVAL,
+			    "linux.intelRdt: without schemata, the class %s must be there already", group);
 	if (mkdir(group, 0755) < 0 && errno != EEXIST)
 		return fail_errno(err, "cannot make %s", group);
 	if (monitor && mkdir(monitor, 0755) < 0 && errno != EEXIST)
 		return fail_errno(err, "cannot make %s", monitor);
 
-	int result = text_empty(schemata) ? 0 : file_write(AT_FDCWD, text_format("%s/schemata", group), schemata);
+	int result =
+		text_empty(schemata) ? 0 : file_write(AT_FDCWD, text_format("%s/schemata", group), schemata);
 
 	return result < 0 ? fail_code(err, result, "cannot write the schemata of %s", group) : 0;
 }
@@ -81,7 +84,9 @@ int rdt_add_process(const struct oci_intel_rdt *rdt, const char *id, pid_t pid, 
 	const char *groups[] = { group_path(rdt, id), monitor_path(rdt, id) };
 
 	FOR_EACH_IN_ARRAY (group, groups) {
-		int result = *group ? file_write(AT_FDCWD, text_format("%s/tasks", *group), text_format("%d", pid)) : 0;
+		int result =
+			*group ? file_write(AT_FDCWD, text_format("%s/tasks", *group), text_format("%d", pid))
+			       : 0;
 
 		if (result < 0)
 			return fail_code(err, result, "cannot join %s", *group);

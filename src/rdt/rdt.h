@@ -11,5 +11,6 @@ _must_check_ int rdt_locate(const struct oci_intel_rdt *rdt, const char *id, con
 			    const char **monitor, struct error *err);
 /* Makes the groups if they are missing, and writes the schemata. */
 _must_check_ int rdt_apply(const struct oci_intel_rdt *rdt, const char *id, struct error *err);
-_must_check_ int rdt_add_process(const struct oci_intel_rdt *rdt, const char *id, pid_t pid, struct error *err);
+_must_check_ int rdt_add_process(const struct oci_intel_rdt *rdt, const char *id, pid_t pid,
+				 struct error *err);
 _must_check_ int rdt_remove(const char *group, const char *monitor, struct error *err);

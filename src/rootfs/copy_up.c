@@ -58,7 +58,8 @@ static int copy_entries(int from, int to, int depth)
 			return negative_errno();
 		TRY(make_like(entry, &status, to, *name, depth));
 		/* EINVAL: the owner has no id in this user namespace. */
-		if (fchownat(to, *name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW) < 0 && errno != EINVAL)
+		if (fchownat(to, *name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
+		    errno != EINVAL)
 			return negative_errno();
 		if (!S_ISLNK(status.st_mode) && fchmodat(to, *name, status.st_mode & ALLPERMS, 0) < 0)
 			return negative_errno();

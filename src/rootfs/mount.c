@@ -11,9 +11,17 @@
 
 /* Files in /proc that tools such as lxcfs replace. Covering any other could fool a program inside. */
 static const char *const replaceable_in_proc[] = {
-	"/proc/cpuinfo",  "/proc/diskstats", "/proc/loadavg", "/proc/meminfo",
-	"/proc/net/dev",  "/proc/slabinfo",  "/proc/stat",    "/proc/swaps",
-	"/proc/uptime",   "/proc/sys/crypto/fips_enabled",    "/proc/sys/kernel/ns_last_pid",
+	"/proc/cpuinfo",
+	"/proc/diskstats",
+	"/proc/loadavg",
+	"/proc/meminfo",
+	"/proc/net/dev",
+	"/proc/slabinfo",
+	"/proc/stat",
+	"/proc/swaps",
+	"/proc/uptime",
+	"/proc/sys/crypto/fips_enabled",
+	"/proc/sys/kernel/ns_last_pid",
 	"/proc/sys/fs/binfmt_misc",
 };
 
@@ -25,7 +33,8 @@ static int fail_in_context(int context, const char *what, struct error *err)
 	ssize_t length = read(context, reason, sizeof(reason));
 
 	if (length > 2)
-		return fail_code(err, code, "%s (%s)", what, text_trim(text_copy_part(reason + 2, (size_t)length - 2)));
+		return fail_code(err, code, "%s (%s)", what,
+				 text_trim(text_copy_part(reason + 2, (size_t)length - 2)));
 	return fail_code(err, code, "%s", what);
 }
 
@@ -88,7 +97,8 @@ int mount_change(int mount, struct mount_attributes attributes, bool recursive)
 {
 	struct mount_attr change = { .attr_set = attributes.set, .attr_clr = attributes.clear };
 
-	if ((attributes.set || attributes.clear) && sys_mount_setattr(mount, recursive ? AT_RECURSIVE : 0, change) < 0)
+	if ((attributes.set || attributes.clear) &&
+	    sys_mount_setattr(mount, recursive ? AT_RECURSIVE : 0, change) < 0)
 		return negative_errno();
 	return 0;
 }
@@ -130,21 +140,25 @@ static int open_real_directory(const struct rootfs *rootfs, const char *path)
 	return root_resolve_without_links(&rootfs->root, path, O_DIRECTORY);
 }
 
-int mount_open_target(const struct rootfs *rootfs, const char *path, const char *type, mode_t kind, int *target,
-		      struct error *err)
+int mount_open_target(const struct rootfs *rootfs, const char *path, const char *type, mode_t kind,
+		      int *target, struct error *err)
 {
 	/* Through a link, an image could put these where a volume exposes them or a mask misses them. */
 	bool needs_real_directory = text_equal(type, "proc") || text_equal(type, "sysfs") ||
-				    text_equal(path_clean(path), "/proc") || text_equal(path_clean(path), "/sys");
-	_cleanup_close_ int fd =
-		needs_real_directory ? open_real_directory(rootfs, path) : root_make(&rootfs->root, path, kind);
+				    text_equal(path_clean(path), "/proc") ||
+				    text_equal(path_clean(path), "/sys");
+	_cleanup_close_ int fd = needs_real_directory ? open_real_directory(rootfs, path)
+						      : root_make(&rootfs->root, path, kind);
 	struct statfs filesystem;
 
 	if (needs_real_directory && (fd == -ELOOP || fd == -ENOTDIR))
-		return fail(err, EINVAL, "it must be mounted on ordinary directory, and the image has a link or file there");
+		return fail(
+			err, EINVAL,
+			"it must be mounted on ordinary directory, and the image has a link or file there");
 	if (fd < 0 || fstatfs(fd, &filesystem) < 0)
 		return fail_code(err, fd < 0 ? fd : errno, "cannot make the mount point");
-	if (filesystem.f_type == PROC_SUPER_MAGIC && !text_equal(type, "proc") && !may_cover_in_proc(path_clean(path)))
+	if (filesystem.f_type == PROC_SUPER_MAGIC && !text_equal(type, "proc") &&
+	    !may_cover_in_proc(path_clean(path)))
 		return fail(err, EINVAL, "it cannot be mounted because it is inside /proc");
 	if (mount_is_root(rootfs, fd))
 		return fail(err, EINVAL, "the mount point is the container's root");
@@ -161,7 +175,8 @@ int mount_attach(int tree, int target, struct error *err)
 	struct stat from, to;
 
 	/* Docker looks for these words to give its hint about files and directories. */
-	if (fstat(tree, &from) == 0 && fstat(target, &to) == 0 && S_ISDIR(from.st_mode) != S_ISDIR(to.st_mode))
+	if (fstat(tree, &from) == 0 && fstat(target, &to) == 0 &&
+	    S_ISDIR(from.st_mode) != S_ISDIR(to.st_mode))
 		code = ENOTDIR;
 	return fail_code(err, code, "cannot attach it");
 }

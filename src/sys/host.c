@@ -55,7 +55,8 @@ uid_t host_outer_uid(void)
 
 		if (parse_uint(numbers.items[i], UINT32_MAX, &inside) &&
 		    parse_uint(numbers.items[i + 1], UINT32_MAX, &outside) &&
-		    parse_uint(numbers.items[i + 2], UINT32_MAX, &size) && uid >= inside && uid - inside < size)
+		    parse_uint(numbers.items[i + 2], UINT32_MAX, &size) && uid >= inside &&
+		    uid - inside < size)
 			return (uid_t)(outside + uid - inside);
 	}
 	return uid;

@@ -30,7 +30,8 @@ static size_t bytes_needed(size_t file_size)
 
 static int make_sealed_copy(int original)
 {
-	_cleanup_close_ int copy = memfd_create("agentbox", MFD_CLOEXEC | MFD_ALLOW_SEALING | MEMFD_EXECUTABLE);
+	_cleanup_close_ int copy =
+		memfd_create("agentbox", MFD_CLOEXEC | MFD_ALLOW_SEALING | MEMFD_EXECUTABLE);
 	struct stat status;
 
 	if (copy < 0 && errno == EINVAL)
@@ -64,7 +65,8 @@ int seal_own_binary(char **argv, struct error *err)
 	_cleanup_close_ int copy = make_sealed_copy(self);
 
 	if (copy < 0)
-		return fail_code(err, copy, "cannot make a sealed copy of the runtime (vm.memfd_noexec must not be 2)");
+		return fail_code(err, copy,
+				 "cannot make a sealed copy of the runtime (vm.memfd_noexec must not be 2)");
 	fexecve(copy, argv, environ);
 	return fail_errno(err, "cannot run the sealed copy of the runtime");
 }

@@ -50,7 +50,8 @@ static inline int sys_move_mount(int tree, int target)
 
 static inline int sys_mount_setattr(int fd, unsigned flags, struct mount_attr attributes)
 {
-	return (int)syscall(SYS_mount_setattr, fd, "", flags | AT_EMPTY_PATH, &attributes, sizeof(attributes));
+	return (int)syscall(SYS_mount_setattr, fd, "", flags | AT_EMPTY_PATH, &attributes,
+			    sizeof(attributes));
 }
 
 static inline int sys_mount(const char *source, const char *target, const char *type, unsigned long flags,
