@@ -211,9 +211,12 @@ static int call(struct bus *bus, const char *path, const char *interface, const 
 	result = sd.call(bus->connection, message, usec_left(bus) ?: 1, &refusal, reply);
 	if (result >= 0)
 		return 0;
-	if (result == -ETIMEDOUT)
+	if (result == -ETIMEDOUT && usec_left(bus) < 1000000)
 		result = fail(err, ETIMEDOUT, "systemd gave no answer in %d s: see \"systemctl%s status\"",
 			      TIMEOUT_MS / 1000, bus->user_manager ? " --user" : "");
+	else if (result == -ETIMEDOUT || result == -ECONNRESET || result == -ENOTCONN)
+		result = fail(err, ECONNRESET,
+			      "systemd left without an answer, perhaps to restart: try again");
 	else if (text_equal(refusal.name, SERVICE ".NoSuchUnit"))
 		result = fail(err, ENOENT, "systemd says: %s", refusal.message ?: "no such unit");
 	else if (text_equal(refusal.name, SERVICE ".UnitExists"))
