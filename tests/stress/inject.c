@@ -117,6 +117,7 @@ static bool is_watched(long process)
 
 static void trace(void)
 {
+	bool begun = false; /* until its execve, process 0 is still this program */
 	int status;
 	pid_t pid;
 
@@ -133,10 +134,12 @@ static void trace(void)
 			signal = WSTOPSIG(status);
 		else if (event <= PTRACE_EVENT_CLONE && ptrace(PTRACE_GETEVENTMSG, pid, NULL, &child) == 0)
 			number_of((pid_t)child);
+		begun |= event == PTRACE_EVENT_EXEC;
 		if (event == PTRACE_EVENT_EXEC && process > 0)
 			ptrace(PTRACE_DETACH, pid, NULL, NULL);
 		else
-			ptrace(is_watched(process) ? PTRACE_SYSCALL : PTRACE_CONT, pid, NULL, signal);
+			ptrace(begun && is_watched(process) ? PTRACE_SYSCALL : PTRACE_CONT, pid, NULL,
+			       signal);
 	}
 }
 
