@@ -1,5 +1,6 @@
 """Fixtures and markers for the black-box tests. support/host.py lists the variables that steer them."""
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -48,6 +49,9 @@ def session_directory():
     """Unlike pytest's own, open to the users of user namespaces, and short enough for socket names."""
     os.umask(0o022)
     become_subreaper()
+    # A script's background job ignores these, and so would every shell that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     path = Path(tempfile.mkdtemp(prefix="agentbox-")).resolve()
     path.chmod(0o755)
     collect_programs(path)

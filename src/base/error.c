@@ -71,5 +71,8 @@ void error_add_prefix(struct error *err, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(subject, sizeof(subject), format, arguments);
 	va_end(arguments);
-	store(err, subject, err->message);
+
+	struct error reason = *err;
+
+	store(err, subject, reason.message);
 }

@@ -24,13 +24,14 @@ void error_set(struct error *err, int code, const char *format, ...) _printf_(3,
 void error_set_with_reason(struct error *err, int code, const char *format, ...) _printf_(3, 4);
 void error_add_prefix(struct error *err, const char *format, ...) _printf_(2, 3);
 
-/* Visibly negative, which lets the compiler and the analyser follow error paths. */
-static inline int error_result(const struct error *err)
-{
-	int result = -err->code;
-
-	return result < 0 ? result : -EIO;
-}
+/* Macros, so that the analyser sees at any depth of calls that the result is negative. */
+#define negative_code(code)                   \
+	({                                    \
+		int negated = -(code);        \
+		negated < 0 ? negated : -EIO; \
+	})
+#define error_result(err) negative_code((err)->code)
+#define negative_errno() negative_code(errno)
 
 /* The message as given. */
 #define fail(err, code, ...) (error_set((err), (code), __VA_ARGS__), error_result(err))
@@ -42,10 +43,3 @@ static inline int error_result(const struct error *err)
 
 /* In lower case, as engines expect from Go. */
 const char *errno_text(int code);
-
-static inline int negative_errno(void)
-{
-	int result = -errno;
-
-	return result < 0 ? result : -EIO;
-}

@@ -43,7 +43,7 @@ static const char *user_directory(void)
 {
 	const char *base = getenv("XDG_CONFIG_HOME");
 
-	if (!text_after(base, "/"))
+	if (!base || base[0] != '/')
 		base = text_format("%s/.config", user_home() ?: ".");
 	return base[0] == '/' && access(base, F_OK) == 0 ? text_format("%s/agentbox/profiles", base) : NULL;
 }

@@ -64,7 +64,8 @@ def run(stage: Stage) -> Iterator[Samplers]:
 def lifecycle(stage: Stage) -> Iterator[Samplers]:
     yield {each.name: functools.partial(
         timed, each.command("create", "-b", each.bundle("life", stage.config), "life"),
-        each.command("start", "life"), each.command("delete", "--force", "life")) for each in stage.contenders}
+        each.command("start", "life"), each.command("delete", "--force", "life"))
+        for each in stage.contenders}
 
 
 @case("`run`, cgroups disabled", 0.55)
@@ -133,15 +134,17 @@ def memory(stage: Stage) -> Iterator[Samplers]:
     def sample(command: list[Any]) -> float:
         spawn("/usr/bin/time", "-f", "%M", "-o", stage.directory / "peak", *command)
         return float((stage.directory / "peak").read_text())
-    yield {each.name: functools.partial(sample, each.command("run", "-b", each.bundle("peak", stage.config), "peak"))
-           for each in stage.contenders}
+    yield {each.name: functools.partial(
+        sample, each.command("run", "-b", each.bundle("peak", stage.config), "peak"))
+        for each in stage.contenders}
 
 
 @case("`sandbox -- /bin/true`, against bubblewrap", 1.5)
 def sandbox(stage: Stage) -> Iterator[Samplers]:
     """bubblewrap gets the same namespaces and binds, but masks only what it does by itself."""
     ours = stage.contenders[0].command("sandbox", "--")
-    mounts = [line.split()[1] for line in subprocess.check_output([*ours, "cat", "/proc/mounts"], text=True).splitlines()]
+    table = subprocess.check_output([*ours, "cat", "/proc/mounts"], text=True)
+    mounts = [line.split()[1] for line in table.splitlines()]
     theirs = ["/usr/bin/bwrap", *(f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup")),
               "--proc", "/proc", "--dev", "/dev", "--mqueue", "/dev/mqueue", "--ro-bind", "/sys", "/sys"]
     for place in ("/tmp", "/var/tmp", "/dev/shm"):
@@ -158,15 +161,17 @@ def sandbox(stage: Stage) -> Iterator[Samplers]:
 
 @case("4 million `read` and `write` calls", 1.02, rounds=15)
 def syscalls(stage: Stage) -> Iterator[Samplers]:
-    yield stage.runs("calls", stage.running("/bin/sh", "-c", "dd if=/dev/zero of=/dev/null bs=1 count=2000000 2>&1"))
+    script = "dd if=/dev/zero of=/dev/null bs=1 count=2000000 2>&1"
+    yield stage.runs("calls", stage.running("/bin/sh", "-c", script))
 
 
-@case("compiling agentbox's cgroup code", 1.02, rounds=7)
+@case("compiling agentbox's `src/config`", 1.02, rounds=7)
 def compile(stage: Stage) -> Iterator[Samplers]:
     config = stage.running("/bin/sh", "-c", "cd /tmp && PATH=/usr/bin gcc -O2 -D_GNU_SOURCE -iquote /src "
-                           "-iquote /src/src -c /src/src/cgroup/*.c")
+                           "-iquote /src/src -c /src/src/config/*.c")
     for source, place in (("/usr", "/usr"), (Path(__file__).parents[2], "/src")):
-        config["mounts"].append({"destination": place, "type": "bind", "source": str(source), "options": ["bind", "ro"]})
+        config["mounts"].append(
+            {"destination": place, "type": "bind", "source": str(source), "options": ["bind", "ro"]})
     yield stage.runs("compile", config)
 
 

@@ -11,9 +11,11 @@ def draw(groups: dict[str, dict[str, float]]) -> str:
         for name, value in medians.items():
             parts.append(f'<rect x="{LEFT}" y="{top}" width="{value * scale:.1f}" height="{BAR - 2}" '
                          f'fill="{COLOURS[name]}"/>')
-            parts.append(f'<text x="{LEFT + value * scale + 6:.1f}" y="{top + BAR - 4}">{name} {value:.1f} ms</text>')
+            parts.append(f'<text x="{LEFT + value * scale + 6:.1f}" y="{top + BAR - 4}">'
+                         f'{name} {value:.1f} ms</text>')
             top += BAR
         top += GAP
     return (f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + WIDTH + 110}" height="{top}" '
-            'font-family="sans-serif" font-size="12" fill="#222">\n<rect width="100%" height="100%" fill="#fff"/>\n'
+            'font-family="sans-serif" font-size="12" fill="#222">\n'
+            '<rect width="100%" height="100%" fill="#fff"/>\n'
             + "\n".join(parts) + "\n</svg>\n")

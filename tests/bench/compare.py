@@ -17,6 +17,7 @@ from engines import Docker, pack
 
 PAUSE = 0.1  # so that each start meets an idle machine, as an agent's does
 DIRECTORY = Path("/run/bench")
+CHARTED = ("run", "lifecycle", "exec", "cold", "many_mounts")
 
 
 def measure(case: Case, stage: Stage, rounds: int) -> dict[str, float]:
@@ -32,7 +33,9 @@ def measure(case: Case, stage: Stage, rounds: int) -> dict[str, float]:
 def row(case: Case, medians: dict[str, float]) -> str:
     ours, peer, *rest = medians.values()
     cells = [f"{value:,.{1 if value < 100 else 0}f} {case.unit}" for value in (ours, peer, *rest)]
-    target = "" if case.target is None else f"{case.target:.2f}{'' if ours / peer <= case.target else ', missed'}"
+    target = "" if case.target is None else f"{case.target:.2f}"
+    if case.target is not None and ours / peer > case.target:
+        target += ", missed"
     return f"| {case.title} | {' | '.join((cells + [''])[:3])} | {ours / peer:.2f} | {target} |"
 
 
@@ -55,10 +58,10 @@ def staged(contenders: list[Contender]) -> Iterator[Stage]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=25)
-    parser.add_argument("--chart", type=Path, help="also draw the ratios, as SVG")
+    parser.add_argument("--chart", type=Path, help="also draw the main cases, as SVG")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     options = parser.parse_args()
-    names = options.cases or [name for name in CASES if name != "systemd" or Path("/run/systemd/system").exists()]
+    names = options.cases or [name for name in CASES if name != "systemd"]
 
     agentbox, peers = Path(os.environ["AGENTBOX"]), Path(os.environ["PEERS"])
     binaries = {"agentbox": agentbox, "crun": peers / "crun", "runc": peers / "runc"}
@@ -74,8 +77,8 @@ def main() -> None:
             results[name] = measure(CASES[name], stage, options.rounds)
             print(row(CASES[name], results[name]), flush=True)
     if options.chart:
-        options.chart.write_text(draw({CASES[name].title.replace("`", ""): medians for name, medians in results.items()
-                                       if name in ("run", "lifecycle", "exec", "cold", "many_mounts")}))
+        options.chart.write_text(draw({CASES[name].title.replace("`", ""): results[name]
+                                       for name in CHARTED if name in results}))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,8 @@ def test_the_working_directory_is_entered_as_the_user(hardened, bundle, workspac
     volume = workspace.directory()
     (volume / "private/inner").mkdir(parents=True)
     (volume / "private").chmod(0o700)
-    bundle.bind(volume, "/volume").process.update(cwd="/volume/private/inner", user={"uid": 1000, "gid": 1000})
+    bundle.bind(volume, "/volume")
+    bundle.process.update(cwd="/volume/private/inner", user={"uid": 1000, "gid": 1000})
     assert "permission denied" in hardened.run(bundle.command("true")).err
 
 
