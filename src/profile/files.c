@@ -227,7 +227,7 @@ static int load_file(const char *path, const struct link *chain, struct profile 
 {
 	struct link file = { without_suffix(strrchr(path, '/') + 1), path, chain };
 	const char *base = strings_contain(profile_builtin_names(), file.name) ? file.name : DEFAULT_PROFILE;
-	struct json *document;
+	struct json *document = NULL;
 
 	TRY(check_chain(&file, err));
 	TRY(read_document(path, &document, err));
