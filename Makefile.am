@@ -2,6 +2,7 @@ AM_CPPFLAGS = -include config.h -iquote $(srcdir) -iquote $(srcdir)/src \
 	$(YAJL_CFLAGS) $(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(SYSTEMD_CFLAGS)
 AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_FLAGS)
 AM_LDFLAGS = $(HARDENING_LDFLAGS)
+ARFLAGS = cr
 
 # Everything but the command line is one library, which the unit tests link too.
 # libseccomp and libsystemd are absent on purpose: only the commands that need them load them.

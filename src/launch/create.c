@@ -234,6 +234,7 @@ static int build(struct creation *creation, struct error *err)
 	TRY(record_draft(creation, err));
 	TRY(spawn_init(creation, err));
 	TRY(container_save_config(container, &creation->resolved.rewritten.config, err));
+	TRY(supervision_begin(creation->request, &creation->plan, container, init, err));
 
 	TRY(channel_receive(init->channel, &message, err));
 	while (message.type == MESSAGE_WANT_MOUNT) {
@@ -249,8 +250,8 @@ static int build(struct creation *creation, struct error *err)
 	TRY(child_await_ready(&creation->entry, attachment, init, &message, err));
 
 	TRY(record_namespaces(creation, &message, err));
-	TRY(supervision_begin(creation->request, &creation->plan,
-			      creation->resolved.joined[NAMESPACE_NETWORK], container, init, err));
+	TRY(supervision_complete(creation->request, &creation->plan,
+				 creation->resolved.joined[NAMESPACE_NETWORK], container, init, err));
 	container->state.ready = true;
 	TRY(container_save(container, err));
 	return child_announce(attachment, &init->task, "standard", err);

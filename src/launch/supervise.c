@@ -19,7 +19,7 @@ static bool wants_gateway(const struct supervision *supervision)
 	return supervision->allow_hosts.count > 0 || supervision->inbound.count > 0;
 }
 
-bool supervision_is_needed(const struct supervision *supervision)
+static bool is_needed(const struct supervision *supervision)
 {
 	return supervision->timeout_ms || supervision->cpu_time_ms || supervision->reports ||
 	       wants_gateway(supervision);
@@ -88,35 +88,39 @@ static void remove_abandoned(const struct container *container)
 		return; /* the state remains, for `delete --force` */
 }
 
-int supervision_begin(const struct create_request *request, const struct plan *plan, int engine_network,
+int supervision_begin(const struct create_request *request, const struct plan *plan,
 		      struct container *container, struct child *init, struct error *err)
 {
-	const struct supervision *supervision = &plan->extras->supervision;
-	_cleanup_close_ int events = -1, scratch = -1;
 	struct state *state = &container->state;
-
-	if (!supervision_is_needed(supervision))
-		return 0;
-	if (wants_gateway(supervision))
-		TRY(start_gateway(request, plan, engine_network, state, init, &events, err));
-	scratch = open_scratch(plan, init);
-
 	struct supervisor_request supervisor = {
 		.container = container,
-		.supervision = supervision,
+		.supervision = &plan->extras->supervision,
 		.init_pidfd = init->task.pidfd,
-		.scratch = scratch,
-		.gateway_events = events,
 		.attended = !request->attachment.detach,
 		.abandon = request->sandboxing ? remove_abandoned : NULL,
 	};
 
+	if (!is_needed(supervisor.supervision))
+		return 0;
 	TRY(supervisor_start(&supervisor, &init->supervisor, &init->outcome, err));
 	state->supervisor_pid = (uint32_t)init->supervisor.pid;
 
 	int result = task_start_time(init->supervisor.pid, &state->supervisor_start_time);
 
 	return result < 0 ? fail_code(err, result, "cannot examine the supervisor") : 0;
+}
+
+int supervision_complete(const struct create_request *request, const struct plan *plan, int engine_network,
+			 const struct container *container, struct child *init, struct error *err)
+{
+	_cleanup_close_ int scratch = open_scratch(plan, init), events = -1;
+
+	if (scratch >= 0)
+		TRY(supervisor_tell(container, MESSAGE_SCRATCH, 0, scratch, err));
+	if (!wants_gateway(&plan->extras->supervision))
+		return 0;
+	TRY(start_gateway(request, plan, engine_network, &container->state, init, &events, err));
+	return supervisor_tell(container, MESSAGE_GATEWAY, 0, events, err);
 }
 
 void supervision_reap(struct child *init)

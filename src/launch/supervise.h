@@ -4,12 +4,13 @@
 #include "launch/inside.h"
 #include "launch/launch.h"
 
-bool supervision_is_needed(const struct supervision *supervision);
-
-/* When init is ready. Records the supervisor in the state, which the caller then saves. */
+/* While init builds the container. Records the supervisor in the state, which the caller saves later. */
 _must_check_ int supervision_begin(const struct create_request *request, const struct plan *plan,
-				   int engine_network, struct container *container, struct child *init,
-				   struct error *err);
+				   struct container *container, struct child *init, struct error *err);
+/* When init is ready. */
+_must_check_ int supervision_complete(const struct create_request *request, const struct plan *plan,
+				      int engine_network, const struct container *container,
+				      struct child *init, struct error *err);
 /* For init's parent, once the container has been torn down. */
 void supervision_reap(struct child *init);
 

@@ -118,7 +118,7 @@ void observe_limits(struct watch *watch)
 	count_limit(watch, CGROUP_PIDS_REFUSED, "pids");
 	for (size_t i = 0; i < CGROUP_FIGURE_COUNT; i++)
 		watch->outcome->figures[i] = watch->meter.figures[i];
-	if (!outcome_met_limit(watch->outcome, "scratch") && scratch_is_full(watch->request->scratch))
+	if (!outcome_met_limit(watch->outcome, "scratch") && scratch_is_full(watch->scratch))
 		deny(watch, DENIAL_LIMIT, "scratch", NULL, 1);
 }
 

@@ -37,8 +37,7 @@ static int drop_privilege(bool removes_container, struct error *err)
 static int let_go_of_caller(const struct watch *watch, int ready, struct error *err)
 {
 	const struct supervisor_request *request = watch->request;
-	const int keep[] = { ready,           watch->control,      watch->caller,   watch->gateway_events,
-			     watch->audit.fd, request->init_pidfd, request->scratch };
+	const int keep[] = { ready, watch->control, watch->caller, watch->audit.fd, request->init_pidfd };
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	log_close();
@@ -106,7 +105,8 @@ int supervisor_start(const struct supervisor_request *request, struct task *supe
 		.audit = AUDIT_INIT,
 		.control = -1,
 		.caller = -1,
-		.gateway_events = request->gateway_events,
+		.gateway_events = -1,
+		.scratch = -1,
 	};
 	_cleanup_close_ int ours = -1, theirs = -1;
 

@@ -15,9 +15,7 @@ struct supervisor_request {
 	const struct container *container;
 	const struct supervision *supervision;
 	int init_pidfd;
-	int scratch;        /* a directory on the scratch tmpfs, or -1 */
-	int gateway_events; /* or -1 */
-	bool attended;      /* the caller stays, and will send MESSAGE_EXITED */
+	bool attended; /* the caller stays, and will send MESSAGE_EXITED */
 	/* If set, the container dies with the caller, and this is then called to remove it. */
 	void (*abandon)(const struct container *container);
 };
@@ -26,7 +24,7 @@ struct supervisor_request {
 _must_check_ int supervisor_start(const struct supervisor_request *request, struct task *supervisor,
 				  struct outcome **outcome, struct error *err);
 
-/* MESSAGE_PROCEED starts the clock; the others are MESSAGE_PROFILE_LISTENER and MESSAGE_EXITED. */
+/* MESSAGE_PROCEED starts the clock; sys/channel.h has the others. */
 _must_check_ int supervisor_tell(const struct container *container, enum message_type type, int value, int fd,
 				 struct error *err);
 bool supervisor_answers(const struct container *container);

@@ -55,6 +55,10 @@ static void take_messages(struct watch *watch, struct watched *watched)
 	while (channel_receive(watch->control, &message, &ignored) == 0) {
 		if (message.type == MESSAGE_PROCEED && !watch->started_us)
 			watch->started_us = monotonic_us();
+		else if (message.type == MESSAGE_SCRATCH)
+			watch->scratch = fd_take(&message.fd);
+		else if (message.type == MESSAGE_GATEWAY)
+			watch->gateway_events = fd_take(&message.fd);
 		else if (message.type == MESSAGE_EXITED)
 			watch->wait_status = OCI_INT(message.value);
 		else if (message.type == MESSAGE_PROFILE_LISTENER &&
@@ -159,7 +163,6 @@ static void learn_exit_status(struct watch *watch, struct watched *watched)
 	struct pollfd sources[] = { { watch->control, POLLIN }, { watch->caller, POLLIN } };
 	int status;
 
-	take_messages(watch, watched);
 	while (watch->caller >= 0 && !watch->wait_status.set && !sources[1].revents &&
 	       poll(sources, ARRAY_SIZE(sources), watch->request->abandon ? -1 : LAST_EVENTS_PATIENCE_MS) > 0)
 		take_messages(watch, watched);
@@ -174,12 +177,13 @@ bool watch_container(struct watch *watch)
 	struct watched *watched = NEW(struct watched);
 
 	watched->fds[CONTROL] = (struct pollfd){ watch->control, POLLIN };
-	watched->fds[GATEWAY] = (struct pollfd){ watch->gateway_events, POLLIN };
+	watched->fds[GATEWAY] = (struct pollfd){ -1, POLLIN };
 	watched->fds[INIT] = (struct pollfd){ watch->request->init_pidfd, POLLIN };
 	watched->fds[CALLER] = (struct pollfd){ watch->caller, POLLIN };
 	watched->count = FIRST_LISTENER;
 	watch_until_exit(watch, watched);
 	watch->ended_us = monotonic_us();
+	take_messages(watch, watched);
 	/* A sandbox's runtime stops when its command does, and has work to do now. */
 	if (watch->request->abandon)
 		sys_pidfd_signal(watch->caller, SIGCONT);

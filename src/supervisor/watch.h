@@ -10,8 +10,8 @@ struct watch {
 	struct audit audit;
 	struct cgroup_meter meter;
 	int control;
-	int caller; /* a pidfd, or -1 */
-	int gateway_events;
+	int caller;                   /* a pidfd, or -1 */
+	int gateway_events, scratch;  /* -1 until they are sent */
 	int64_t started_us, ended_us; /* 0 until then */
 	int64_t next_sample_us;
 	long processors;

@@ -19,6 +19,8 @@ enum message_type {
 	MESSAGE_ENGINE_LISTENER,  /* value: the descriptor's number in the sender */
 	MESSAGE_PROFILE_LISTENER, /* fd: the profile's seccomp listener */
 	MESSAGE_EXITED,           /* to the supervisor; value: init's wait status */
+	MESSAGE_SCRATCH,          /* to the supervisor; fd: a directory on the scratch tmpfs */
+	MESSAGE_GATEWAY,          /* to the supervisor; fd: the gateway's events */
 };
 
 struct message {
