@@ -5,8 +5,13 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/text.h"
 #include "sys/file.h"
+#include "sys/syscalls.h"
 #include "sys/task.h"
+
+/* The supervisor ends it sooner, unless that is stopped. */
+#define LINGER_MS 5000
 
 /* A terminal sends these to the whole job. */
 static bool is_for_group(int signal)
@@ -23,11 +28,17 @@ static void reap(pid_t command, int statuses)
 	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
 		if (pid != command)
 			continue;
+		if (!WIFSTOPPED(status))
+			kill(-1, SIGKILL);
 		/* If the pipe is full or broken, our own exit status still says most of it. */
 		if (write(statuses, &status, sizeof(status)) < 0 && errno == EPIPE)
 			_exit(1);
-		if (!WIFSTOPPED(status))
-			_exit(task_exit_status(status));
+		if (WIFSTOPPED(status))
+			continue;
+		/* systemd removes an empty cgroup at once, and with it what the supervisor has yet to read.
+		 */
+		poll(NULL, 0, LINGER_MS);
+		_exit(task_exit_status(status));
 	}
 }
 
@@ -48,6 +59,22 @@ _Noreturn static void serve(pid_t command, int statuses, const sigset_t *signals
 	}
 }
 
+/*
+ * So that the OOM killer spares init, which has to outlive the command. Nothing has run here yet, so /proc is
+ * as it was mounted, and only a dumpable process may write to its files there.
+ */
+static void volunteer_for_oom_killer(void)
+{
+	const char *path = text_format("/proc/%d/oom_score_adj", getpid());
+	_cleanup_close_ int fd =
+		prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0
+			? -1
+			: sys_openat2(AT_FDCWD, path, O_WRONLY | O_CLOEXEC, RESOLVE_NO_SYMLINKS);
+
+	if (fd >= 0 && fd_write_all(fd, "1000", 4) < 0)
+		return; /* at worst, the report misses an OOM kill */
+}
+
 int reaper_fork(int statuses, bool has_terminal, struct error *err)
 {
 	sigset_t all, none;
@@ -65,6 +92,7 @@ int reaper_fork(int statuses, bool has_terminal, struct error *err)
 		return fail_errno(err, "cannot start the command beside the sandbox's init");
 	if (command > 0)
 		serve(command, statuses, &all);
+	volunteer_for_oom_killer();
 	if (setpgid(0, 0) < 0 || (has_terminal && tcsetpgrp(STDIN_FILENO, getpid()) < 0) ||
 	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
 		return fail_errno(err, "cannot give the command its own process group");

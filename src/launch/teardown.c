@@ -99,13 +99,13 @@ int container_teardown(struct container *container, struct error *err)
 	return hooks_run(&context, HOOK_POSTSTOP, err);
 }
 
-void container_report_exit(const struct container *container, int wait_status)
+bool container_report_exit(const struct container *container, int wait_status)
 {
-	struct error err;
+	struct error ignored;
 
-	if (container->state.supervisor_pid &&
-	    supervisor_tell(container, MESSAGE_EXITED, wait_status < 0 ? SIGKILL : wait_status, -1, &err) < 0)
-		log_debug("%s", err.message);
+	return container->state.supervisor_pid &&
+	       supervisor_tell(container, MESSAGE_EXITED, wait_status < 0 ? SIGKILL : wait_status, -1,
+			       &ignored) == 0;
 }
 
 int container_finish(struct container *container, struct child *init, struct error *err)

@@ -66,6 +66,15 @@ static void stop_with_command(const struct attendance *attendance, struct relay 
 	signal_init(attendance, SIGCONT);
 }
 
+/* Init waits for the supervisor to take its last readings and kill it. */
+static void command_ended(struct attendance *attendance, int status, struct oci_int *ended)
+{
+	*ended = OCI_INT(status);
+	attendance->backstop_us = 0;
+	if (!container_report_exit(attendance->container, status))
+		signal_init(attendance, SIGKILL);
+}
+
 static void take_statuses(struct attendance *attendance, struct relay *relay, struct oci_int *ended)
 {
 	ssize_t count;
@@ -73,7 +82,7 @@ static void take_statuses(struct attendance *attendance, struct relay *relay, st
 
 	while ((count = read(attendance->statuses, &status, sizeof(status))) == sizeof(status)) {
 		if (!WIFSTOPPED(status))
-			*ended = OCI_INT(status);
+			command_ended(attendance, status, ended);
 		/* A command that stops itself must not be able to stop a harness's child. */
 		else if (attendance->init->terminal >= 0 || attendance->asked_to_stop)
 			stop_with_command(attendance, relay);

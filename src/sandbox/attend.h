@@ -6,6 +6,7 @@
 #include "sandbox/feed.h"
 
 struct attendance {
+	const struct container *container;
 	struct child *init;
 	struct capture *capture;
 	struct feed *feed;

@@ -107,7 +107,8 @@ static int run(const struct sandbox_request *request, struct report *report, str
 	_cleanup_(capture_close) struct capture capture = CAPTURE_INIT;
 	_cleanup_(feed_close) struct feed feed = FEED_INIT;
 	_cleanup_(child_close) struct child init = CHILD_INIT;
-	_cleanup_(attendance_close) struct attendance attendance = { &init, &capture, &feed, -1, -1, -1 };
+	_cleanup_(attendance_close) struct attendance attendance = { &container, &init, &capture, &feed,
+								     -1,         -1,    -1 };
 	int64_t began = monotonic_us();
 
 	capture.streams = (struct builder *)report->streams;

@@ -47,6 +47,14 @@ static void kill_container(const struct watch *watch)
 		return; /* `delete` will try again, and can say why */
 }
 
+/* Under systemd the cgroup goes with its last process, so it is read first. */
+static void read_and_kill(struct watch *watch)
+{
+	if (watch->request->supervision->reports)
+		observe_limits(watch);
+	kill_container(watch);
+}
+
 static void take_messages(struct watch *watch, struct watched *watched)
 {
 	_cleanup_(message_close) struct message message = MESSAGE_INIT;
@@ -90,7 +98,7 @@ static void cut_short(struct watch *watch, enum cut_short which)
 {
 	/* Noted first, so that whoever sees the container die can tell why. */
 	watch->outcome->cut_short = which;
-	kill_container(watch);
+	read_and_kill(watch);
 	observe_time_limit(watch, which);
 }
 
@@ -100,7 +108,7 @@ static int64_t check_clocks(struct watch *watch, int64_t now)
 	const struct supervision *limits = watch->request->supervision;
 	int64_t deadline = limits->timeout_ms ? watch->started_us + to_us(limits->timeout_ms) : NEVER;
 
-	if (!watch->started_us || watch->outcome->cut_short != CUT_NOT)
+	if (!watch->started_us || watch->wait_status.set || watch->outcome->cut_short != CUT_NOT)
 		return NEVER;
 	if (now >= deadline) {
 		cut_short(watch, CUT_BY_TIMEOUT);
@@ -146,6 +154,9 @@ static void watch_until_exit(struct watch *watch, struct watched *watched)
 		serve_listeners(watch, watched);
 		if (fds[CONTROL].revents)
 			take_messages(watch, watched);
+		/* A sandbox's command has ended, and its init is waiting for this. */
+		if (fds[CONTROL].revents && watch->wait_status.set && watch->request->abandon)
+			read_and_kill(watch);
 		if (fds[GATEWAY].revents)
 			observe_gateway(watch);
 		if (fds[CALLER].revents) {
