@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "sys/file.h"
-#include "sys/syscalls.h"
 #include "sys/task.h"
 
 /* The supervisor ends it sooner, unless that is stopped. */
@@ -67,9 +66,7 @@ static void volunteer_for_oom_killer(void)
 {
 	const char *path = text_format("/proc/%d/oom_score_adj", getpid());
 	_cleanup_close_ int fd =
-		prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0
-			? -1
-			: sys_openat2(AT_FDCWD, path, O_WRONLY | O_CLOEXEC, RESOLVE_NO_SYMLINKS);
+		prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0 ? -1 : open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd >= 0 && fd_write_all(fd, "1000", 4) < 0)
 		return; /* at worst, the report misses an OOM kill */

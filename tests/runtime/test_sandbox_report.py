@@ -106,6 +106,11 @@ def test_runaway_memory(sandbox, script):
     assert list(denials(report)) == [limit("memory")]
 
 
+def test_the_oom_killer_takes_the_command_before_init(sandbox):
+    own, init = sandbox.shell("cat /proc/self/oom_score_adj /proc/1/oom_score_adj").ok().split()
+    assert int(init) < int(own) == 1000
+
+
 @pytest.mark.cgroups
 def test_a_kill_that_the_command_survives_is_listed_but_no_error(sandbox):
     report = sandbox.report(f"{PROBE} eat 256; true", "--memory", "48m")
