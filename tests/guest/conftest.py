@@ -1,7 +1,9 @@
 """Real engines on systemd and cgroup v2. They change the machine, so they run only in `make check-guest`."""
 import os
 import socket
+import socketserver
 import subprocess
+import threading
 
 import pytest
 
@@ -30,3 +32,12 @@ def port():
     """Of a server on every address of the guest's. The kernel completes its connections."""
     with socket.create_server(("", 0), backlog=100) as server:
         yield server.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def greeter():
+    """The port of a server on every address of the guest's, which says hello."""
+    with socketserver.TCPServer(("", 0), lambda connection, *_: connection.sendall(b"hello\n")) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server.server_address[1]
+        server.shutdown()

@@ -1,11 +1,13 @@
 """What the tests of every engine in the guest share."""
 import subprocess
+import urllib.request
 from typing import Any
 
 from support import DEADLINE, Facts, Result
 from support.syscalls import ALL_DENIED, let_through
 
 HOST_ADDRESS = "192.0.2.2"
+SERVE = "echo hello >/tmp/index.html; exec busybox httpd -f -p 127.0.0.1:8000 -h /tmp"
 
 
 def call(*command: Any, input: str = "", **options: Any) -> Result:
@@ -18,6 +20,21 @@ def output(result: Result) -> str:
     """Of a command that succeeded. Engines write warnings and progress to stderr."""
     assert result.code == 0, result
     return result.out
+
+
+def fetch(port: int) -> bytes | None:
+    """What SERVE answers through a port of the guest's."""
+    try:
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}", timeout=DEADLINE) as reply:
+            return reply.read()
+    except OSError:
+        return None
+
+
+def fetches(port: int, *hosts: str) -> str:
+    """A script that says of each host whether the `greeter` there can be heard."""
+    return "; ".join(f"busybox nc {each} {port} </dev/null 2>/dev/null | grep hello || echo refused"
+                     for each in hosts)
 
 
 def survey(address: str, port: int) -> str:

@@ -1,10 +1,11 @@
 """Kubernetes on containerd, set up by `agentbox install containerd` and contrib/kubernetes."""
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from cluster import PODS, Cluster
-from guest import HOST_ADDRESS, assert_hardened, output, survey
+from guest import HOST_ADDRESS, SERVE, assert_hardened, fetch, fetches, output, survey
 from support import host, wait_for
 from support.cgroups import MIB, systemctl
 
@@ -109,6 +110,25 @@ def test_oom_killed(cluster):
 def test_a_privileged_container_is_refused(cluster):
     ending = cluster.ended("privileged")
     assert ending["reason"] == "StartError" and "refuses" in ending["message"]
+
+
+def test_inbound_restores_probes_and_port_forward_and_allow_hosts_a_way_out(cluster, greeter):
+    probe = {"httpGet": {"port": 8000}, "timeoutSeconds": 120, "periodSeconds": 2}
+    web = pod("web", container("main", "sh", "-c", SERVE, readinessProbe=probe),
+              terminationGracePeriodSeconds=1)
+    web["metadata"]["annotations"] = {"agentbox.inbound": "8000",
+                                      "agentbox.allow-hosts": f"{HOST_ADDRESS}:{greeter}"}
+    cluster.request("POST", PODS, web)
+    cluster.wait(f"{PODS}/web", is_ready)
+    with subprocess.Popen(["kubectl", "--kubeconfig", cluster.directory / "kubeconfig", "port-forward", "web",
+                           "8081:8000"], stdout=subprocess.PIPE) as forward:
+        try:
+            assert forward.stdout.readline().startswith(b"Forwarding")
+            assert fetch(8081) == b"hello\n"
+        finally:
+            forward.kill()
+    script = fetches(greeter, HOST_ADDRESS, "10.244.0.1")  # the second is the guest too, on the pods' bridge
+    assert output(cluster.kubectl("exec", "web", "--", "sh", "-c", script)) == "hello\nrefused\n"
 
 
 def test_deletion_leaves_nothing(cluster, pair):

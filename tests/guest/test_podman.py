@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from guest import assert_hardened, call, output, survey
-from support import cgroups, host
+from guest import SERVE, assert_hardened, call, fetch, fetches, output, survey
+from support import cgroups, host, wait_for
 from support.cgroups import MIB, systemctl
 
 UID = 1000
@@ -85,3 +85,13 @@ def test_a_missing_command_and_a_refusal_reach_the_user():
     assert podman("run", "--rm", "--network=none", "busybox", "missing").code == 127
     refused = podman("run", "--rm", "--network=none", "--cap-add=SYS_ADMIN", "busybox", "true")
     assert refused.code != 0 and 'profile "agent" refuses' in refused.err
+
+
+def test_allow_hosts_and_inbound(greeter):
+    container, _ = start("--annotation=agentbox.inbound=8000", "--publish=127.0.0.1:8080:8000",
+                         f"--annotation=agentbox.allow-hosts=allowed.test:{greeter},{GATEWAY}",
+                         *(f"--add-host={name}.test:{GATEWAY}" for name in ("allowed", "other")),
+                         "busybox", "sh", "-c", SERVE)
+    assert wait_for(lambda: fetch(8080), "the published port") == b"hello\n"
+    script = fetches(greeter, "allowed.test", "other.test")
+    assert output(podman("exec", container, "sh", "-c", script)) == "hello\nrefused\n"

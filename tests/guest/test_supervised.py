@@ -1,4 +1,4 @@
-"""The supervised settings under systemd and a kubelet.
+"""The supervised settings under systemd, rootless Podman and a kubelet.
 
 It has a user, a containerd and a kubelet of its own, so that it can run beside the other suites.
 """
@@ -20,7 +20,7 @@ from support.system import mounts_below, unmount
 
 USER = "supervised"
 SETTINGS = {"timeout": "10s", "audit": "journal", "rootfs": "ephemeral", "hide": ["/etc/group"]}
-SCRIPT = "cat /etc/group; probe open c /new; probe syscalls bpf; exec sleep 1000"
+SCRIPT = "cat /etc/group; probe open c /etc/new; probe syscalls bpf; exec sleep 1000"
 OUTPUT = ["OK", "EPERM"]
 
 
@@ -111,6 +111,15 @@ def test_an_ordinary_users_sandbox_has_limits_from_their_systemd(as_user, sessio
     assert (report["error_type"], report["stdout"]) == ("OUT_OF_MEMORY", "90000 100000\n7 EAGAIN\n"), report
     assert denials(report).keys() == {limit("pids"), limit("memory")}
     assert 40 * MIB < report["usage"]["memory_peak"] < 50 * MIB
+
+
+def test_rootless_podman(as_user, new_runtime, layer):
+    runtime = new_runtime()
+    output(as_user("podman", "import", "--change", "ENV PATH=/bin", layer, "busybox"))
+    result = as_user("podman", "--runtime", runtime, "run", "--rm", "--network=none", "busybox", "sh", "-c",
+                     SCRIPT)
+    assert (result.code, result.out.split()) == (137, OUTPUT), result
+    assert_timed_out(*created_under(runtime))
 
 
 def write_node(directory, runtime):
