@@ -235,7 +235,7 @@ static const char *cache_key(struct oci_seccomp config, bool native_only)
 int engine_compile(const struct oci_seccomp *config, bool native_only, struct filter *filter,
 		   struct error *err)
 {
-	const char *key = cache_key(*config, native_only), *library_path;
+	const char *key = cache_key(*config, native_only), *library_path = NULL;
 
 	TRY(rules_flags(config, &filter->flags, err));
 	if (cache_find(key, filter))
