@@ -31,6 +31,7 @@ include tests/local.mk
 include tests/fuzz/local.mk
 include tests/stress/local.mk
 include tests/bench/local.mk
+include tests/guest/local.mk
 include contrib/local.mk
 include docs/local.mk
 

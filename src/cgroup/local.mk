@@ -25,5 +25,3 @@ TESTS += tests/unit/test_cgroup_settings tests/unit/test_cgroup_usage
 tests_unit_test_cgroup_settings_LDADD = $(LDADD) $(CMOCKA_LIBS) -lm
 tests_unit_test_cgroup_usage_LDADD = $(LDADD) $(CMOCKA_LIBS)
 endif
-
-include tests/guest/local.mk

@@ -16,5 +16,3 @@ tests_unit_test_seccomp_lists_LDADD = $(LDADD) $(SECCOMP_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_seccomp_engine_SOURCES = tests/unit/test_seccomp_engine.c tests/unit/filtered.c tests/unit/filtered.h
 tests_unit_test_seccomp_engine_LDADD = $(LDADD) $(CMOCKA_LIBS)
 endif
-
-
