@@ -183,15 +183,24 @@ static bool decode_field(struct source source, const struct field *field, char *
 	return REFUSE(source, "the schema is damaged");
 }
 
-/* Go ignores the case of a key, so hand-written configs with "pagesize" or "readOnly" work under runc. */
-static const struct json *find_member(const struct json *object, const char *key)
+/*
+ * Go ignores the case of a key, so hand-written configs with "pagesize" or "readOnly" work under runc. As
+ * there, keys that differ only in case are read in order, each over the one before.
+ */
+static bool decode_member(struct source object, const struct field *field, char *out)
 {
-	const struct json *found = json_member(object, key);
+	struct json_path step = { .parent = object.path, .key = field->key };
+	struct source member = { object.decoder, &step, NULL };
+	bool found = false;
 
-	for (const struct json *member = object->first; member && !found; member = member->next)
-		if (strcasecmp(member->key, key) == 0)
-			found = member;
-	return found;
+	for (member.node = object.node->first; member.node; member.node = member.node->next) {
+		if (member.node->type == JSON_NULL || strcasecmp(member.node->key, field->key) != 0)
+			continue;
+		if (!decode_field(member, field, out))
+			return false;
+		found = true;
+	}
+	return found || field->presence != REQUIRED || REFUSE(member, "is required");
 }
 
 static bool decode_struct(struct source source, const struct schema *schema, char *out)
@@ -202,17 +211,9 @@ static bool decode_struct(struct source source, const struct schema *schema, cha
 		return mismatch(source, "an object");
 	if (schema->has_set)
 		*(bool *)out = true;
-	for (const struct field *field = schema->fields; field->key; field++) {
-		struct json_path step = { .parent = source.path, .key = field->key };
-		struct source member = { source.decoder, &step, find_member(source.node, field->key) };
-
-		if (member.node && member.node->type != JSON_NULL) {
-			if (!decode_field(member, field, out))
-				return false;
-		} else if (field->presence == REQUIRED) {
-			return REFUSE(member, "is required");
-		}
-	}
+	for (const struct field *field = schema->fields; field->key; field++)
+		if (!decode_member(source, field, out))
+			return false;
 	return true;
 }
 

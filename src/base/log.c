@@ -39,13 +39,15 @@ static void emit(int fd, const char *line)
 		;
 }
 
+/* Both forms are those of runc's log, so that whatever reads that can read ours. */
 static const char *record(enum log_level level, const char *message)
 {
 	struct timespec now = { 0 };
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	if (!as_json)
-		return text_format("%s %s: %s\n", text_timestamp(now), level_names[level], message);
+		return text_format("time=\"%s\" level=%s msg=%s", text_timestamp(now), level_names[level],
+				   document_print(json_string(message), 0));
 
 	struct json *entry = json_new(JSON_OBJECT);
 
@@ -70,7 +72,7 @@ void log_message(enum log_level level, const char *format, ...)
 
 	if (log_fd >= 0)
 		emit(log_fd, record(level, line.message));
-	if (log_fd < 0 && as_json)
+	if (log_fd < 0 && (as_json || level == LOG_LEVEL_DEBUG))
 		emit(STDERR_FILENO, record(level, line.message));
 	else if (level == LOG_LEVEL_ERROR)
 		emit(STDERR_FILENO, text_format("agentbox: %s\n", line.message));
@@ -81,7 +83,7 @@ void log_message(enum log_level level, const char *format, ...)
 void log_out_of_memory(void)
 {
 	if (log_fd >= 0)
-		emit(log_fd,
-		     as_json ? "{\"level\":\"error\",\"msg\":\"out of memory\"}\n" : "out of memory\n");
+		emit(log_fd, as_json ? "{\"level\":\"error\",\"msg\":\"out of memory\"}\n"
+				     : "level=error msg=\"out of memory\"\n");
 	emit(STDERR_FILENO, "agentbox: out of memory\n");
 }

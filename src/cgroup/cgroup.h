@@ -17,6 +17,14 @@ enum cgroup_choice {
 	CGROUP_CHOOSE_SYSTEMD,
 };
 
+struct cgroup_request {
+	enum cgroup_choice choice;
+	const char *path; /* the config's; if it is empty, the id gives the name */
+	const char *id;
+	bool bare_name; /* the id alone, as under runc. Otherwise a tag keeps apart namesakes under two state
+			   roots. */
+};
+
 /* Which limits could be enforced. */
 struct cgroup_abilities {
 	bool pids, memory, swap, cpu;
@@ -27,8 +35,11 @@ struct cgroup_abilities {
  * Chooses the manager and the place, and makes nothing. A cgroup that already holds processes is refused.
  * An unprivileged caller that names no path and has nowhere to write gets a disabled cgroup.
  */
-_must_check_ int cgroup_locate(enum cgroup_choice choice, const char *cgroups_path, const char *id,
-			       struct cgroup *cgroup, struct cgroup_abilities *abilities, struct error *err);
+_must_check_ int cgroup_locate(struct cgroup_request request, struct cgroup *cgroup,
+			       struct cgroup_abilities *abilities, struct error *err);
+
+/* Where a container without a cgroup of its own is. Only for looking at. */
+_must_check_ int cgroup_of_caller(struct cgroup *cgroup, struct error *err);
 
 /* Makes the v2 directory if that is ours to make. `clone_fd` is for CLONE_INTO_CGROUP, or -1. */
 _must_check_ int cgroup_prepare(const struct cgroup *cgroup, int *clone_fd, struct error *err);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/list.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #define ALL_ACCESS (BPF_DEVCG_ACC_READ | BPF_DEVCG_ACC_WRITE | BPF_DEVCG_ACC_MKNOD)
@@ -102,8 +103,11 @@ static int add_configured(struct device_policy *policy, const struct oci_device_
 
 	if (type[1] || !strchr("abc", type[0]))
 		return fail(err, EINVAL, "type \"%s\" is not a, b or c", type);
-	if (access[strspn(access, "rwm")])
+	if (!strpbrk(access, "rwm"))
 		return fail(err, EINVAL, "access \"%s\" is not made of r, w and m", access);
+	/* runc takes such a rule too. */
+	if (access[strspn(access, "rwm")])
+		log_warning("of the device access \"%s\", only r, w and m count", access);
 	if (!read_number(given->major, &rule.major) || !read_number(given->minor, &rule.minor))
 		return fail(err, EINVAL, "the major or minor number is out of range");
 	FOR_EACH_IN_ARRAY (kind, access_kinds)

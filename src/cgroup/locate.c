@@ -27,10 +27,19 @@ static const char *resolve(const struct cgroup_directory *own, const char *cgrou
 	return text_format("%s%s", base, path_clean(cgroups_path));
 }
 
-static int locate_in_cgroupfs(directory_set own, const char *cgroups_path, bool named, struct cgroup *cgroup,
+static const char *default_name(struct cgroup_request request, const struct cgroup *cgroup,
+				const char *prefix)
+{
+	return request.bare_name ? text_format("%s%s", prefix, request.id)
+				 : text_format("%s%.64s-%.8s", prefix, request.id, cgroup->owner);
+}
+
+static int locate_in_cgroupfs(struct cgroup_request request, directory_set own, struct cgroup *cgroup,
 			      struct error *err)
 {
-	bool rootless = host_rootless();
+	bool rootless = host_rootless(), named = !text_empty(request.path);
+	const char *cgroups_path =
+		named ? request.path : default_name(request, cgroup, request.bare_name ? "" : "agentbox-");
 	int refusal = -ENOENT;
 
 	if (text_equal(path_clean(cgroups_path), "/"))
@@ -51,7 +60,7 @@ static int locate_in_cgroupfs(directory_set own, const char *cgroups_path, bool 
 	if (cgroup->directories.count > 0) {
 		cgroup->manager = CGROUP_FS;
 		/* Before any is recorded as ours, or undoing the refusal would remove it. */
-		for (size_t i = 0; named && i < cgroup->directories.count; i++)
+		for (size_t i = 0; (named || request.bare_name) && i < cgroup->directories.count; i++)
 			TRY(directory_check_unused(&cgroup->directories.items[i], err));
 		return 0;
 	}
@@ -108,41 +117,47 @@ static bool wants_systemd(enum cgroup_choice choice, const char *cgroups_path, b
 	       host_runs_systemd();
 }
 
-int cgroup_locate(enum cgroup_choice choice, const char *cgroups_path, const char *id, struct cgroup *cgroup,
-		  struct cgroup_abilities *abilities, struct error *err)
+int cgroup_locate(struct cgroup_request request, struct cgroup *cgroup, struct cgroup_abilities *abilities,
+		  struct error *err)
 {
-	bool named = !text_empty(cgroups_path);
 	directory_set own;
 	uint64_t tag;
 
 	*cgroup = (struct cgroup){ .manager = CGROUP_DISABLED };
 	*abilities = (struct cgroup_abilities){ 0 };
-	if (choice == CGROUP_CHOOSE_DISABLED)
+	if (request.choice == CGROUP_CHOOSE_DISABLED)
 		return 0;
 	if (getrandom(&tag, sizeof(tag), GRND_INSECURE) < 0)
 		return fail_errno(err, "cannot get random bytes");
 	cgroup->owner = text_format("%016" PRIx64, tag);
 	TRY(hierarchies_find(0, &own, err));
 
-	/* The tag keeps apart containers with one id under two state roots. */
-	const char *name = text_format("%.64s-%.8s", id, cgroup->owner);
 	bool unified =
 		own.count == 1 && directory_is_v2(own.items) && text_equal(own.items->mount, CGROUP_ROOT);
 	const char *controllers = NULL;
 
-	if (!wants_systemd(choice, cgroups_path, unified)) {
-		TRY(locate_in_cgroupfs(own, named ? cgroups_path : text_format("agentbox-%s", name), named,
-				       cgroup, err));
+	if (!wants_systemd(request.choice, request.path, unified)) {
+		TRY(locate_in_cgroupfs(request, own, cgroup, err));
 		if (unified && cgroup->manager == CGROUP_FS)
 			controllers = controllers_obtainable(cgroup->directories.items);
 	} else if (unified) {
-		TRY(scope_locate(named ? cgroups_path : text_format(":agentbox:%s", name), cgroup,
-				 &controllers, err));
+		TRY(scope_locate(text_empty(request.path) ? default_name(request, cgroup, ":agentbox:")
+							  : request.path,
+				 cgroup, &controllers, err));
 	} else {
 		return fail(err, ENOTSUP,
 			    "the systemd cgroup manager needs cgroup v2: choose cgroupfs in the engine, or "
 			    "boot with systemd.unified_cgroup_hierarchy=1");
 	}
 	*abilities = unified ? abilities_on_v2(own.items, controllers) : abilities_on_v1(cgroup);
+	return 0;
+}
+
+int cgroup_of_caller(struct cgroup *cgroup, struct error *err)
+{
+	directory_set own;
+
+	TRY(hierarchies_find(0, &own, err));
+	*cgroup = (struct cgroup){ .manager = CGROUP_DISABLED, .directories = { own.items, own.count } };
 	return 0;
 }

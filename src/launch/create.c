@@ -29,6 +29,7 @@ struct creation {
 	struct child *init;
 	struct resolved resolved;
 	struct oci_config config; /* the profile's result, plus what the caller's environment adds */
+	struct cgroup callers_cgroup;
 	struct plan plan;
 	struct entry entry;
 };
@@ -97,6 +98,10 @@ static int decide(struct creation *creation, struct error *err)
 		.has_selinux = !text_empty(creation->config.linux_.mount_label) && host_has_selinux(),
 	};
 
+	if (resolved->cgroup.manager == CGROUP_DISABLED && !resolved->profile.hardened) {
+		TRY(cgroup_of_caller(&creation->callers_cgroup, err));
+		inputs.cgroup = &creation->callers_cgroup;
+	}
 	if (resolved->network_peer.id)
 		TRY(container_open_private_network(&resolved->network_peer, &inputs.shared_network, err));
 	TRY(plan_make(&inputs, &creation->plan, err));

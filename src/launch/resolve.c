@@ -69,8 +69,10 @@ static int locate_cgroup(const struct resolve_request *request, struct resolved 
 			 struct facts *facts, struct error *err)
 {
 	const struct oci_config *config = request->config;
-	struct cgroup_abilities abilities = { .pids = true, .memory = true, .swap = true, .cpu = true },
-				found;
+	struct cgroup_request wanted = { request->cgroup_choice, config->linux_.cgroups_path, request->id,
+					 .bare_name = !resolved->profile.hardened };
+	struct cgroup_abilities abilities = { .pids = true, .memory = true, .swap = true, .cpu = true };
+	struct cgroup_abilities found;
 
 	/* Only root can run a config without a user namespace, so this caller's cgroups say nothing about it.
 	 */
@@ -80,8 +82,7 @@ static int locate_cgroup(const struct resolve_request *request, struct resolved 
 			add_change(
 				resolved, CHANGE_NOTE,
 				"assumed that root runs this config, with cgroups that enforce every limit");
-	} else if (cgroup_locate(request->cgroup_choice, config->linux_.cgroups_path, request->id,
-				 &resolved->cgroup, &found, err) < 0) {
+	} else if (cgroup_locate(wanted, &resolved->cgroup, &found, err) < 0) {
 		TRY(resolve_tolerate(request, resolved, err));
 	} else {
 		abilities = found;

@@ -194,11 +194,10 @@ def test_of_racing_creates_with_one_path_one_wins_and_survives(runtime, bundle, 
     runtime("exec", *winners, "true").ok()
 
 
-@pytest.mark.agentbox
-def test_one_id_under_two_state_roots(runtime, bundle, workspace):
+def test_one_id_under_two_state_roots(hardened, bundle, workspace):
     del bundle.linux["cgroupsPath"]
-    first = runtime.start(bundle)
-    second = runtime.using(root=workspace.new_path("state")).start(bundle)
+    first = hardened.start(bundle)
+    second = hardened.using(root=workspace.new_path("state")).start(bundle)
     assert first.cgroup() != second.cgroup()
     first.delete()
     assert second.status == "running"

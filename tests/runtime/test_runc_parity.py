@@ -1,5 +1,6 @@
 """Details of runc's behaviour and wording that its callers can depend on."""
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -92,6 +93,48 @@ def test_help_for_an_unknown_command(runtime, words):
 def test_the_case_of_a_key_does_not_matter(runtime, bundle):
     bundle.config["root"]["readOnly"] = True
     assert "ro" in runtime.facts(bundle).mounts["/"].flags
+
+
+def test_keys_that_differ_in_case_are_merged_in_order(runtime, bundle):
+    bundle.config["Process"] = {"cwd": "/tmp"}
+    bundle.config["HOSTNAME"] = "later"
+    assert runtime.run(bundle.shell("pwd; hostname")).ok() == "/tmp\nlater\n"
+
+
+@pytest.mark.cgroups
+def test_the_default_cgroup_is_named_after_the_id(runtime, bundle):
+    del bundle.linux["cgroupsPath"]
+    name = runtime.start(bundle).cgroup().name
+    assert name.endswith(f"-{bundle.id}.scope") if host.SYSTEMD else name == bundle.id
+
+
+@pytest.mark.cgroups
+@pytest.mark.agentbox
+def test_so_a_namesake_under_another_state_root_is_refused(runtime, bundle, workspace):
+    del bundle.linux["cgroupsPath"]
+    first = runtime.start(bundle)
+    assert "not empty" in runtime.using(root=workspace.new_path("state")).try_create(bundle).error()
+    assert first.status == "running"
+
+
+@pytest.mark.cgroup_v1
+@pytest.mark.agentbox
+def test_a_container_without_a_cgroup_sees_the_callers(runtime, bundle):
+    del bundle.linux["cgroupsPath"], bundle.linux["resources"]
+    bundle.command("stat", "-c", "%i", "/sys/fs/cgroup/pids")
+    result = runtime.with_flags("--cgroup-manager=disabled").run(bundle)
+    assert int(result.ok()) == host.cgroup_directory(os.getpid(), "pids").stat().st_ino
+
+
+def test_the_text_log_has_keys_and_quoted_values(runtime, bundle, workspace):
+    log = workspace.new_path("log")
+    bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "flags": ["SECCOMP_FILTER_FLAG_LOG"]}
+    runtime.with_flags("--debug", "--log", log).run(bundle.command('no "such" thing'))
+    entries = [dict(word.split("=", 1) for word in shlex.split(line))
+               for line in log.read_text().splitlines()]
+    assert all({"time", "level", "msg"} <= entry.keys() for entry in entries)
+    assert entries[-1]["level"] == "error" and "such" in entries[-1]["msg"]
+    assert "debug" in {entry["level"] for entry in entries}
 
 
 def test_a_destination_may_start_with_the_roots_path(runtime, bundle):

@@ -151,3 +151,9 @@ def test_a_controller_that_is_not_delegated(runtime, bundle):
     bundle.resources["cpu"] = {"cpus": "0"}
     message = runtime.refusal(bundle)
     assert "cpuset controller is not delegated" in message and "Delegate=" in message
+
+
+@pytest.mark.root
+def test_a_controller_that_systemd_does_not_know_is_enabled(runtime, bundle):
+    bundle.resources["hugepageLimits"] = [{"pageSize": "2MB", "limit": 4 << 20}]
+    assert (runtime.start(bundle).cgroup() / "hugetlb.2MB.max").read_text() == f"{4 << 20}\n"

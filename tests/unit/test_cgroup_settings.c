@@ -373,7 +373,8 @@ static void test_device_rules(void **state)
 		{ ALLOW(ALL) "," DENY(C42), "allow; -c 42:* rw" },
 		{ ALLOW("'type':'a','major':42,'access':'r'"), "deny; +b 42:* r; +c 42:* r" },
 		{ ALLOW("'type':'x'"), "!devices[0]: type \"x\"" },
-		{ DENY(ALL) "," ALLOW("'access':'rx'"), "!devices[1]: access \"rx\"" },
+		{ ALLOW(C42 ",'access':'rx'"), "deny; +c 42:* r" },
+		{ DENY(ALL) "," ALLOW("'access':'x'"), "!devices[1]: access \"x\"" },
 		{ ALLOW("'type':'c','major':4294967338"), "!out of range" },
 	});
 }
