@@ -66,17 +66,15 @@ static int open_log(const struct arguments *arguments, struct error *err)
 
 static int find_state_root(const char *given, const char **root, struct error *err)
 {
-	const char *runtime_directory = given ? NULL : host_runtime_directory();
 	struct stat status;
 
 	if (given && !*given)
 		return fail(err, EINVAL, "--root: is empty");
 	if (given)
 		return path_from_cwd(given, root, err);
-	if (runtime_directory || geteuid() == 0) {
-		*root = text_format("%s/agentbox", runtime_directory ?: "/run");
+	*root = host_state_directory() ?: geteuid() == 0 ? "/run/agentbox" : NULL;
+	if (*root)
 		return 0;
-	}
 	/* Anyone could have made this one first. */
 	*root = text_format("/tmp/agentbox-%u", geteuid());
 	if ((mkdir(*root, 0700) < 0 && errno != EEXIST) || lstat(*root, &status) < 0)

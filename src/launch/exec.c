@@ -1,7 +1,5 @@
 #include "launch/outside.h"
 
-#include <sys/socket.h>
-
 #include "base/list.h"
 #include "base/text.h"
 #include "config/validate.h"
@@ -11,9 +9,6 @@
 #include "supervisor/supervisor.h"
 #include "sys/host.h"
 #include "sys/procfs.h"
-
-/* The workload can stop a process that joins it, before that reaches execve. */
-#define PATIENCE_SECONDS 30
 
 static int check_running(const struct container *container, bool ignore_paused, struct error *err)
 {
@@ -70,10 +65,8 @@ static int run_child(struct entry *entry, const struct exec_request *request, st
 	TRY(cgroup_for_exec(&state->cgroup, request->cgroups, (pid_t)state->pid, cgroup, &cgroup_fd, err));
 	entry->cgroup = cgroup;
 	TRY(child_spawn(entry, cgroup_fd, child, err));
-	if (!request->ignore_paused &&
-	    setsockopt(child->channel, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ PATIENCE_SECONDS },
-		       sizeof(struct timeval)) < 0)
-		return fail_errno(err, "cannot limit the wait for the process");
+	if (!request->ignore_paused)
+		TRY(child_limit_wait(child, err));
 	TRY(child_lead_in(entry, child, err));
 	TRY(channel_receive(child->channel, &message, err));
 	TRY(child_await_ready(entry, &request->attachment, child, &message, err));

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/document.h"
@@ -14,6 +15,8 @@
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 #include "sys/unix.h"
+
+#define PATIENCE_SECONDS 30
 
 void child_close(struct child *child)
 {
@@ -64,6 +67,23 @@ int child_spawn(struct entry *entry, int cgroup_fd, struct child *child, struct 
 	if (cwd >= 0 && fchdir(cwd) < 0 && (errno != EACCES || chdir("/") < 0))
 		return fail_errno(err, "cannot return to the working directory");
 	return result;
+}
+
+int child_limit_wait(const struct child *child, struct error *err)
+{
+	struct timeval patience = { PATIENCE_SECONDS };
+
+	if (setsockopt(child->channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0)
+		return fail_errno(err, "cannot limit the wait for the process");
+	return 0;
+}
+
+bool init_needs_deadline(const struct oci_config *config)
+{
+	const struct oci_namespace *pid = config_namespace(config, NAMESPACE_PID);
+
+	return pid && !text_empty(pid->path) && config->hooks.create_container.count == 0 &&
+	       config->hooks.start_container.count == 0;
 }
 
 /* Root in a user namespace cannot take over the host root's pipes by itself. */

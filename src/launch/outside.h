@@ -10,6 +10,10 @@ _must_check_ int attachment_check(const struct attachment *attachment, const str
 
 /* The child waits until child_lead_in. Closes `cgroup_fd`. */
 _must_check_ int child_spawn(struct entry *entry, int cgroup_fd, struct child *child, struct error *err);
+/* A workload can stop a process that joins its pid namespace, before that reaches execve. */
+_must_check_ int child_limit_wait(const struct child *child, struct error *err);
+/* Whether init is such a process. Not if it runs hooks, which may take any time. */
+bool init_needs_deadline(const struct oci_config *config);
 /* Returns when the child is in every namespace or on its way, and `child` is the final process. */
 _must_check_ int child_lead_in(const struct entry *entry, struct child *child, struct error *err);
 /* Takes the terminal if there is one. `message` is the one last received, and ends as MESSAGE_READY. */

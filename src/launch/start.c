@@ -19,6 +19,8 @@ int container_release_init(struct container *container, const struct oci_config 
 	if (container->state.supervisor_pid)
 		TRY(supervisor_tell(container, MESSAGE_PROCEED, 0, -1, err));
 	init->released_us = monotonic_us();
+	if (init_needs_deadline(config))
+		TRY(child_limit_wait(init, err));
 	TRY(child_release(container, config, init, err));
 	/* A hook may call the runtime. */
 	container_unlock(container);

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "config/mount_options.h"
 #include "launch/survey.h"
+#include "sys/host.h"
 
 #define MAX_MOUNT_TABLE (256 * MIB)
 
@@ -50,7 +51,7 @@ static const struct kernel_filesystem {
 
 /* Each part is looked up when the first source needs it: most containers bind only regular files. */
 struct host {
-	const char *state_root;
+	const char *state_root, *default_state_root;
 	bool knows_landmarks, knows_mounts;
 	struct file_id root, dev, cgroups;
 	socket_places sockets;
@@ -234,6 +235,24 @@ static const char *real_path(const char *path)
 		text_format("%s/%s", real_path(text_copy_part(path, (size_t)(name - path - 1))), name));
 }
 
+/* Whatever --root says, the default place holds the cached filters and the state of every sandbox. */
+static void find_ways_to_state(const struct host *host, struct source_facts *source)
+{
+	const char *places[] = { host->state_root, host->default_state_root }, *top = source->file.path;
+
+	FOR_EACH_IN_ARRAY (place, places) {
+		if (!*place)
+			continue;
+
+		const char *way = path_within(top, *place)   ? ""
+				  : path_within(*place, top) ? *place + strlen(top)
+							     : NULL;
+
+		if (way && !strings_contain(source->ways_to_state, way))
+			LIST_APPEND(source->ways_to_state, way);
+	}
+}
+
 static int survey_directory(const struct resolve_request *request, const struct resolved *resolved,
 			    const struct oci_mount *mount, struct host *host, struct source_facts *source,
 			    struct error *err)
@@ -257,7 +276,8 @@ int survey_sources(const struct resolve_request *request, const struct resolved 
 {
 	const struct oci_config *config = request->config;
 	struct source_facts *all = NEW_ARRAY(struct source_facts, config->mounts.count + 1), *source = all;
-	struct host host = { .state_root = real_path(request->state_root) };
+	const char *usual = host_state_directory();
+	struct host host = { real_path(request->state_root), usual ? real_path(usual) : NULL };
 
 	for (size_t i = 0; i < config->mounts.count; i++, source++) {
 		const struct oci_mount *mount = &config->mounts.items[i];
@@ -276,10 +296,7 @@ int survey_sources(const struct resolve_request *request, const struct resolved 
 			*source = (struct source_facts){ .error = -result };
 			continue;
 		}
-		if (path_within(source->file.path, host.state_root))
-			source->state_below = "";
-		else if (path_within(host.state_root, source->file.path))
-			source->state_below = host.state_root + strlen(source->file.path);
+		find_ways_to_state(&host, source);
 		if (source->is_directory)
 			TRY(survey_directory(request, resolved, mount, &host, source, err));
 	}

@@ -39,9 +39,8 @@ struct source_facts {
 	uint32_t uid, gid;
 	bool can_map_owner; /* tried only where source_wants_owner_mapped says so */
 	struct oci_int owner_mapping;
-	const char
-		*state_below; /* the way from it to agentbox's state: "" at or inside that, NULL for none */
-	bool brings_rootfs;   /* and so whatever will be mounted in it */
+	oci_strings ways_to_state;        /* from it to agentbox's own; "" if it is at or inside that */
+	bool brings_rootfs;               /* and so whatever will be mounted in it */
 	OCI_LIST(struct host_file) below; /* the mounts that a recursive bind brings, except ordinary ones */
 };
 

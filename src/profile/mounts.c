@@ -185,10 +185,9 @@ static void confine_sys(struct rewrite *rewrite, struct subject *subject, struct
 }
 
 /* Whoever can write the state chooses what the runtime kills, removes and runs. */
-static void hide_state(struct rewrite *rewrite, const struct subject *subject, struct tally *tally)
+static void hide_state(struct rewrite *rewrite, const struct subject *subject, const char *below,
+		       struct tally *tally)
 {
-	const char *below = subject->source->state_below;
-
 	/* A mask cannot be moved aside, but a directory above it can. */
 	if (!*below || (strchr(below + 1, '/') && !mount_options_readonly(&subject->options)))
 		refuse_bind(rewrite, subject, "it leads to agentbox's own state", subject->source->file.path);
@@ -205,8 +204,8 @@ static void judge_source(struct rewrite *rewrite, struct subject *subject, struc
 		refuse_bind(rewrite, subject, text_format("it is %s", reason), top->path);
 		return;
 	}
-	if (subject->source->state_below)
-		hide_state(rewrite, subject, tally);
+	FOR_EACH (way, subject->source->ways_to_state)
+		hide_state(rewrite, subject, *way, tally);
 	if (is_shared(&subject->options))
 		refuse_bind(rewrite, subject, "its shared propagation reaches back to the host", top->path);
 	if (subject->source->brings_rootfs) {

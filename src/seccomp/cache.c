@@ -59,8 +59,8 @@ static bool only_we_can_write(int fd, struct stat *status)
 
 static int open_directory(bool create)
 {
-	const char *parent = host_runtime_directory();
-	const char *path = parent ? text_format("%s/agentbox/.cache@1", parent) : NULL;
+	const char *parent = host_state_directory();
+	const char *path = parent ? text_format("%s/.cache@1", parent) : NULL;
 	struct stat status;
 
 	if (!path || (create && directory_make_all(path, 0700) < 0))

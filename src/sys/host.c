@@ -71,6 +71,13 @@ const char *host_runtime_directory(void)
 	return directory && directory[0] == '/' ? directory : NULL;
 }
 
+const char *host_state_directory(void)
+{
+	const char *parent = host_runtime_directory();
+
+	return parent ? text_format("%s/agentbox", parent) : NULL;
+}
+
 bool host_runs_systemd(void)
 {
 	return access("/run/systemd/system/", F_OK) == 0;

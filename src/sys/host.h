@@ -16,6 +16,8 @@ uid_t host_outer_uid(void);
 /* /run for the real root; otherwise $XDG_RUNTIME_DIR, or NULL without one. */
 const char *host_runtime_directory(void);
 
+/* Ours, below that; or NULL. */
+const char *host_state_directory(void);
 bool host_runs_systemd(void);
 bool host_has_apparmor(void);
 bool host_has_selinux(void);

@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from stress import INSTRUMENTED
 from support import wait_for
 from support.system import is_alive
 
@@ -151,3 +152,14 @@ def test_a_bundle_that_has_gone(hardened, bundle):
     assert container.status == "running"
     container.delete()
     assert_gone(hardened, bundle)
+
+
+@pytest.mark.skipif(INSTRUMENTED, reason="waits half a minute, so once is enough")
+@pytest.mark.root
+def test_a_neighbour_that_stops_init_does_not_hang_start(hardened, new_bundle):
+    first = hardened.start(new_bundle())
+    second = hardened.create(new_bundle("echo", "ran").join(first.pid, "pid"))
+    first.shell("kill -STOP -1")
+    call = hardened.spawn("start", second.id)
+    assert "does not answer" in call.wait().error()
+    assert (second.wait(), second.out) == (-signal.SIGKILL, "")

@@ -6,6 +6,7 @@ runtime may either refuse an image or confine it, the test asks only that the ca
 import os
 import shutil
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,8 @@ SECRET = "canary\n"
 
 class Canary:
     def __init__(self, workspace):
-        self.path = workspace.directory(file=SECRET, null=SECRET, ptmx=SECRET, console=SECRET)
+        self.path = workspace.directory(file=SECRET, null=SECRET, ptmx=SECRET, console=SECRET,
+                                        passwd="root:x:0:0::/home:/bin/sh\n")
         self.file = self.path / "file"
         self.before = self.snapshot()
 
@@ -197,8 +199,8 @@ def test_the_profiles_own_files_stay_inside_the_root(hardened, bundle, canary, p
 
 
 @OUTWARD_LINKS
-def test_passwd_is_the_images(either, bundle, workspace, inside, outward):
-    bundle.link("/etc/passwd", outward(workspace.directory(passwd="root:x:0:0::/home:/bin/sh\n") / "passwd"))
+def test_passwd_is_the_images(either, bundle, canary, inside, outward):
+    bundle.link("/etc/passwd", outward(canary.path / "passwd"))
     assert inside.facts(either, bundle).env["HOME"] in ("/", "/tmp")
 
 
@@ -342,6 +344,33 @@ def test_an_id_cannot_leave_the_state_root(runtime, bundle, canary):
     (runtime.root / "link").symlink_to(canary.path)
     runtime("delete", "--force", "link")
     (runtime.root / "link").unlink(missing_ok=True)
+
+
+@pytest.mark.agentbox
+def test_a_class_of_service_cannot_leave_resctrl(runtime, bundle, canary):
+    for name in (f"{climb(canary.path)}/new", ".."):
+        bundle.linux["intelRdt"] = {"closID": name, "schemata": ["L3:0=f"]}
+        assert "closID" in runtime.refusal(bundle)
+
+
+@pytest.mark.parametrize("which", ["given", "default"])
+def test_a_volume_does_not_lead_to_the_runtimes_state(hardened, new_bundle, workspace, which):
+    if which == "default" and host.ROOT and not host.ISOLATED:
+        pytest.skip("needs tests/isolated, as it changes /run")
+    parent = workspace.directory()
+    hardened = hardened.using(root=parent / "agentbox") if which == "given" else hardened.using(
+        env={**hardened.env, "XDG_RUNTIME_DIR": str(parent)}, flags=("--cgroup-manager=disabled",))
+    state = Path("/run/agentbox") if which == "default" and host.ROOT else parent / "agentbox"
+    (state / ".kept").mkdir(0o700, parents=True, exist_ok=True)
+    for source in (state, state / ".kept"):
+        assert "agentbox's own state" in hardened.refusal(new_bundle().bind(source, "/volume"))
+    (state / ".kept").rmdir()
+
+
+def test_the_state_is_masked_in_a_volume_around_it(hardened, new_bundle, workspace):
+    parent = workspace.directory(file="seen\n")
+    bundle = new_bundle().bind(parent, "/volume").shell("cat /volume/file; ls /volume/state")
+    assert hardened.using(root=parent / "state").run(bundle).ok() == "seen\n"
 
 
 @pytest.mark.root
