@@ -40,5 +40,8 @@ char *json_print(oci_allocator alloc, const struct json *root, unsigned flags);
 /* NULL if `object` is NULL, is not an object, or lacks the key. */
 struct json *json_member(const struct json *object, const char *key);
 
+/* NULL unless `node` is a string. */
+const char *json_text(const struct json *node);
+
 /* Appends `child`, with `key` for an object and NULL for an array, and returns it. */
 struct json *json_append(struct json *parent, const char *key, struct json *child);

@@ -375,6 +375,11 @@ struct json *json_member(const struct json *object, const char *key)
 	return NULL;
 }
 
+const char *json_text(const struct json *node)
+{
+	return node && node->type == JSON_STRING ? node->text : NULL;
+}
+
 struct json *json_append(struct json *parent, const char *key, struct json *child)
 {
 	child->key = key;

@@ -9,6 +9,7 @@ libagentbox_a_SOURCES += \
 	src/sys/channel.c src/sys/channel.h \
 	src/sys/file.c src/sys/file.h \
 	src/sys/host.c src/sys/host.h \
+	src/sys/netlink.c src/sys/netlink.h \
 	src/sys/passwd.c src/sys/passwd.h \
 	src/sys/procfs.c src/sys/procfs.h \
 	src/sys/root.c src/sys/root.h \

@@ -204,6 +204,13 @@ const char *path_absolute(const char *base, const char *path)
 	return path[0] == '/' ? path : text_format("%s/%s", base, path);
 }
 
+const char *path_parent(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash && slash != path ? text_copy_part(path, (size_t)(slash - path)) : "/";
+}
+
 bool path_within(const char *path, const char *directory)
 {
 	const char *rest = text_after(path, directory);

@@ -43,7 +43,8 @@ void builder_add(struct builder *builder, const void *bytes, size_t length);
 void builder_format(struct builder *builder, const char *format, ...) _printf_(2, 3);
 const char *builder_text(const struct builder *builder);
 
-/* These three only look at the text, so they say nothing about where links lead. */
+/* These only look at the text, so they say nothing about where links lead. */
 const char *path_clean(const char *path); /* absolute, without ".", ".." or repeated slashes */
 const char *path_absolute(const char *base, const char *path);
+const char *path_parent(const char *path);                 /* of an absolute one */
 bool path_within(const char *path, const char *directory); /* both clean; true if equal */

@@ -94,7 +94,9 @@ static int on_job_removed(sd_bus_message *message, void *context, sd_bus_error *
 	return 0;
 }
 
-/* The manager's own socket spares the round trips through the bus daemon. NULL without a runtime directory.
+/*
+ * The manager's own socket spares the round trips through the bus daemon.
+ * NULL without a runtime directory.
  */
 static const char *socket_path(bool user_manager, bool direct)
 {
@@ -131,7 +133,9 @@ static int connect_to(struct bus *bus, bool direct)
 	return 0;
 }
 
-/* Engines read "no such file" and "permission denied" as the command's fault, so the reason is put otherwise.
+/*
+ * Engines read "no such file" and "permission denied" as the command's
+ * fault, so the reason is put otherwise.
  */
 static const char *connection_problem(int code)
 {

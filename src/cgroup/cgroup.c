@@ -128,7 +128,9 @@ static int destroy_directories(const struct cgroup *cgroup, struct error *err)
 		int outcome = directory_open(cgroup, directory, &fd, report);
 
 		contested |= outcome == DIRECTORY_ANOTHERS;
-		/* We may have been killed between making it and tagging it. rmdir spares one that is in use.
+		/*
+		 * We may have been killed between making it and tagging it.
+		 * rmdir spares one that is in use.
 		 */
 		if (outcome == DIRECTORY_UNTAGGED && !contested && cgroup->manager == CGROUP_FS)
 			rmdir(directory->path);

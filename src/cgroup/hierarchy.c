@@ -10,13 +10,6 @@
 
 #define TEXT_LIMIT (256 * MIB)
 
-const char *path_parent(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash && slash != path ? text_copy_part(path, (size_t)(slash - path)) : "/";
-}
-
 bool words_contain(const char *words, const char *word)
 {
 	for (const char *next = words ?: ""; *next; next += strspn(next, ", \n")) {

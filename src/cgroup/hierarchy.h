@@ -35,7 +35,6 @@ const struct cgroup_directory *cgroup_v2_directory(const struct cgroup *cgroup);
 /* The one directory of a host that has only v2. */
 const struct cgroup_directory *cgroup_unified_directory(const struct cgroup *cgroup);
 
-const char *path_parent(const char *path);
 /* Whether `word` is in a list separated by commas or white space. */
 bool words_contain(const char *words, const char *word);
 

@@ -14,8 +14,10 @@
 #include "sys/file.h"
 #include "sys/host.h"
 
-/* A relative path starts beside the caller on v2, where a cgroup with processes cannot have controlled
- * children. */
+/*
+ * A relative path starts beside the caller on v2, where a cgroup with
+ * processes cannot have controlled children.
+ */
 static const char *resolve(const struct cgroup_directory *own, const char *cgroups_path)
 {
 	const char *base = own->path;

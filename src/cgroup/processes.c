@@ -44,7 +44,9 @@ static int await_event(int fd, const char *key, uint64_t value, int64_t deadline
 			return 0;
 		if (time_left(deadline_ms) == 0)
 			return -ETIMEDOUT;
-		/* The kernel holds back a notice that follows another closely, and drops it with the cgroup.
+		/*
+		 * The kernel holds back a notice that follows another closely, and drops
+		 * it with the cgroup.
 		 */
 		TRY(fd_wait(events, POLLPRI, 100));
 	}

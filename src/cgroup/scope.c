@@ -11,6 +11,7 @@
 #include "cgroup/hierarchy.h"
 #include "cgroup/limits.h"
 #include "cgroup/processes.h"
+#include "config/namespace_types.h"
 #include "sys/file.h"
 #include "sys/host.h"
 
@@ -163,7 +164,9 @@ static int start_unit(struct bus *bus, const struct cgroup *cgroup, unit_propert
 	return result < 0 ? fail_within(err, "cannot start the unit %s", cgroup->unit) : 0;
 }
 
-/* systemd puts an underscore before a name that could be a kernel file's, so the path may not be as foreseen.
+/*
+ * systemd puts an underscore before a name that could be a kernel file's,
+ * so the path may not be as foreseen.
  */
 static int claim_directory(struct cgroup *cgroup, pid_t pid, struct error *err)
 {
@@ -200,17 +203,17 @@ static bool mounts_cgroups_writable(const struct oci_config *config)
 	return own_namespace && writable;
 }
 
-/* The spec's "cgroup ownership": such a container's user may make cgroups below its own, but not touch its
- * limits. */
+/*
+ * The spec's "cgroup ownership": such a container's user may make cgroups
+ * below its own, but not touch its limits.
+ */
 static int hand_over(const char *path, const struct oci_config *config, struct error *err)
 {
 	oci_strings files = strings_split(control_read("/sys/kernel/cgroup", "delegate") ?: "", "\n");
-	uint32_t uid = config->process.user.uid;
-	uid_t owner = config->linux_.uid_mappings.count > 0 ? (uid_t)-1 : uid;
+	uint32_t owner;
 
-	FOR_EACH (range, config->linux_.uid_mappings)
-		if (uid >= range->container_id && uid - range->container_id < range->size)
-			owner = range->host_id + (uid - range->container_id);
+	if (!id_outside(config->linux_.uid_mappings, config->process.user.uid, &owner))
+		return 0;
 	LIST_APPEND(files, ".");
 	FOR_EACH (file, files)
 		if (chown(text_format("%s/%s", path, *file), owner, (gid_t)-1) < 0 && errno != ENOENT)

@@ -343,7 +343,9 @@ static int add_unified(cgroup_settings *settings, oci_pairs unified, struct erro
 				    pair->key);
 		if (lines.count == 0)
 			add(settings, pair->key, "\n");
-		/* The kernel takes one line in each write. Kubernetes zeroes swap even where there is none.
+		/*
+		 * The kernel takes one line in each write.
+		 * Kubernetes zeroes swap even where there is none.
 		 */
 		FOR_EACH (line, lines)
 			add(settings, pair->key, text_trim(*line))->optional =

@@ -26,7 +26,9 @@ void unit_add(unit_properties *properties, const char *name, struct variant valu
  */
 _must_check_ int unit_add_settings(unit_properties *properties, cgroup_settings settings, bool new_unit,
 				   struct error *err);
-/* systemd knows only lists of allowed devices. It gets the closest that is no stricter: our filter is exact.
+/*
+ * systemd knows only lists of allowed devices.
+ * It gets the closest that is no stricter: our filter is exact.
  */
 void unit_add_devices(unit_properties *properties, const struct device_policy *policy);
 /* org.systemd.property.NAME. A NAME that ends in Sec takes seconds, and sets the one that ends in USec. */

@@ -21,8 +21,10 @@ struct cgroup_meter {
 };
 
 void cgroup_meter_open(const struct cgroup *cgroup, struct cgroup_meter *meter);
-/* Refreshes `figures`. Once the cgroup is gone, as a scope's is soon after its last process, they stay as
- * they were. */
+/*
+ * Refreshes `figures`.
+ * Once the cgroup is gone, as a scope's is soon after its last process, they stay as they were.
+ */
 void cgroup_meter_read(struct cgroup_meter *meter);
 void cgroup_meter_close(struct cgroup_meter *meter);
 

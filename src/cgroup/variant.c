@@ -218,8 +218,7 @@ int variant_parse(const char *text, struct variant *value, struct error *err)
 	if (!parse_value(&next, NULL, 0, value) || !accept(&next, '\0'))
 		return fail(err, EINVAL,
 			    "cannot read the value at character %td: write GVariant text, such as true, "
-			    "uint64 5, "
-			    "'text' or ['a', 'b']",
+			    "uint64 5, 'text' or ['a', 'b']",
 			    next - text);
 	return 0;
 }

@@ -1,6 +1,4 @@
 /* `create`, and `run`, which is `create`, `start` and `delete` in one process. */
-#include <limits.h>
-#include <stdlib.h>
 
 #include "base/list.h"
 #include "base/log.h"
@@ -26,7 +24,6 @@ static int read_request(const struct globals *globals, const struct arguments *a
 	const char *given = option_value(arguments, "bundle");
 	struct oci_config *config = NEW(struct oci_config);
 	struct profile *profile = NEW(struct profile);
-	char bundle[PATH_MAX];
 
 	*request = (struct create_request){
 		.what = {
@@ -41,9 +38,11 @@ static int read_request(const struct globals *globals, const struct arguments *a
 		.no_new_keyring = option_given(arguments, "no-new-keyring"),
 	};
 	TRY(attachment_read(arguments, true, &request->attachment, err));
-	if (!realpath(text_empty(given) ? "." : given, bundle))
+
+	const char *bundle = request->what.bundle = path_real(text_empty(given) ? "." : given);
+
+	if (!bundle)
 		return fail_errno(err, "cannot open the bundle %s", given ?: ".");
-	request->what.bundle = text_copy(bundle);
 	TRY(profile_load(globals->profile, profile, err));
 	return file_load(AT_FDCWD, path_absolute(bundle, option_value(arguments, "config") ?: "config.json"),
 			 &oci_config_schema, config, err);
@@ -57,8 +56,8 @@ static int create_and_warn(const struct create_request *request, struct containe
 	    request->what.cgroup_choice != CGROUP_CHOOSE_DISABLED &&
 	    !config_namespace(request->what.config, NAMESPACE_PID))
 		log_warning("with neither a cgroup nor a pid namespace, `kill` and `delete` reach only the "
-			    "first process. "
-			    "Such configuration is strongly discouraged: add a pid namespace");
+			    "first process. Such configuration is strongly discouraged: "
+			    "add a pid namespace");
 	return 0;
 }
 

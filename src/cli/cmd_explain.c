@@ -1,7 +1,5 @@
 /* explain: what the profile does to a bundle, or did to a container. */
 #include <ctype.h>
-#include <limits.h>
-#include <stdlib.h>
 
 #include "base/document.h"
 #include "base/list.h"
@@ -23,9 +21,9 @@ static int explain_bundle(const struct globals *globals, const char *bundle, str
 	struct resolved resolved;
 	struct filters filters;
 	struct profile profile;
-	char directory[PATH_MAX];
+	const char *directory = path_real(bundle);
 
-	if (!realpath(bundle, directory))
+	if (!directory)
 		return fail_errno(err, "cannot open the bundle %s", bundle);
 	TRY(profile_load(globals->profile, &profile, err));
 	TRY(file_load(AT_FDCWD, text_format("%s/config.json", directory), &oci_config_schema, &config, err));
@@ -33,7 +31,7 @@ static int explain_bundle(const struct globals *globals, const char *bundle, str
 	struct resolve_request request = {
 		.state_root = globals->state_root,
 		.id = text_format("explain-%d", getpid()),
-		.bundle = text_copy(directory),
+		.bundle = directory,
 		.config = &config,
 		.profile = &profile,
 		.cgroup_choice = globals->cgroup_choice,

@@ -10,13 +10,10 @@
 static const char *user_name(uint32_t uid)
 {
 	struct passwd_entry entry;
-	char *text;
 
 	if (uid == 0)
 		return "root";
-	if (file_read(AT_FDCWD, "/etc/passwd", 16 * MIB, &text, NULL) == 0 && passwd_find(text, uid, &entry))
-		return entry.name;
-	return text_format("#%u", uid);
+	return passwd_find_on_host(uid, &entry) ? entry.name : text_format("#%u", uid);
 }
 
 static int describe(const char *state_root, const char *id, struct oci_state *state, struct error *err)

@@ -20,7 +20,7 @@ struct cgroup {
 	OCI_LIST(struct cgroup_directory) directories;
 	const char *unit, *slice; /* systemd's */
 	bool user_manager;
-	const char *owner;      /* a random tag that tells our directories from a namesake's */
-	uint64_t lifetime_usec; /* not saved: if set before cgroup_create, systemd kills the scope at this age
-				 */
+	const char *owner; /* a random tag that tells our directories from a namesake's */
+	/* Not saved. If set before cgroup_create, systemd kills the scope at this age. */
+	uint64_t lifetime_usec;
 };

@@ -7,7 +7,9 @@
 _must_check_ int config_validate(const struct oci_config *config, struct error *err);
 _must_check_ int process_validate(const struct oci_process *process, struct error *err);
 
-/* That nothing would be set on the host. For the config as the profile left it, which may have more
- * namespaces. */
+/*
+ * That nothing would be set on the host.
+ * For the config as the profile left it, which may have more namespaces.
+ */
 _must_check_ int config_validate_isolation(const struct oci_config *config, bool private_network,
 					   struct error *err);

@@ -95,14 +95,12 @@ void examine_subordinate_ids(struct examination *examination)
 	uid_t uid = host_outer_uid();
 	const char *number = text_format("%u", uid), *check = "subordinate-ids";
 	struct passwd_entry user = { 0 };
-	char *passwd;
 
 	if (uid == 0) {
 		report(examination, check, VERDICT_OK, "root needs none", NULL);
 		return;
 	}
-	if (file_read(AT_FDCWD, "/etc/passwd", 16 * MIB, &passwd, NULL) < 0 ||
-	    !passwd_find(passwd, uid, &user))
+	if (!passwd_find_on_host(uid, &user))
 		user.name = number;
 
 	uint64_t uids = count_subordinate_ids("/etc/subuid", user.name, number),

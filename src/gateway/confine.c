@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <string.h>
-#include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "seccomp/bpf.h"
+#include "sys/task.h"
 
 #define NOBODY 65534
 #define EVERY_JOB (~0U)
@@ -89,14 +89,11 @@ static int become_nobody(bool real_root, struct error *err)
 
 int gateway_confine(const char *name, unsigned jobs, bool real_root, struct error *err)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct nothing[2] = { 0 };
-
 	/* Ends past the last capability, or at once for a process that may not change the set. */
 	for (int number = 0; prctl(PR_CAPBSET_DROP, number, 0, 0, 0) == 0;)
 		number++;
 	TRY(become_nobody(real_root, err));
-	if (capset(&header, nothing) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
+	if (capabilities_set(0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_NAME, name, 0, 0, 0) < 0)
 		return fail_errno(err, "the gateway cannot give up its privileges");
 	/* The caller's environment may hold secrets. */

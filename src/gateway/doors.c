@@ -7,11 +7,11 @@
 
 #include "base/list.h"
 #include "gateway/dns.h"
-#include "gateway/netlink.h"
 #include "gateway/sockets.h"
 #include "gateway/stand_ins.h"
 #include "gateway/steering.h"
 #include "sys/file.h"
+#include "sys/netlink.h"
 
 #define MOST_INBOUND_PORTS 256
 /* Above the ports that the kernel hands to clients. */

@@ -24,6 +24,8 @@ _must_check_ int doors_open_inbound(const struct gateway_request *request, door_
 /* In the private network, afterwards. */
 _must_check_ int doors_open_outbound(host_rules rules, door_list *doors, struct error *err);
 
-/* Reads from DOOR_REFUSALS. False if nothing was waiting; a port of 0 if it was between the workload's own.
+/*
+ * Reads from DOOR_REFUSALS.
+ * False if nothing was waiting; a port of 0 if it was between the workload's own.
  */
 bool door_read_refusal(const struct door *door, struct in6_addr *address, uint16_t *port);

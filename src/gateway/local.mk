@@ -11,7 +11,6 @@ libagentbox_a_SOURCES += \
 	src/gateway/lookup.c src/gateway/lookup.h \
 	src/gateway/loop.c src/gateway/loop.h \
 	src/gateway/name_files.c src/gateway/name_files.h \
-	src/gateway/netlink.c src/gateway/netlink.h \
 	src/gateway/pump.c src/gateway/pump.h \
 	src/gateway/relay.c src/gateway/relay.h \
 	src/gateway/sockets.c src/gateway/sockets.h \

@@ -8,8 +8,8 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-#include "gateway/netlink.h"
 #include "sys/file.h"
+#include "sys/netlink.h"
 
 #define TABLE "agentbox"
 #define CHAIN "gateway"

@@ -1,5 +1,4 @@
 /* An engine's configuration files: reading them, and replacing them without losing anything. */
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,7 +62,7 @@ static int fill(int fd, const char *text, const struct stat *like)
 /* `like` gives the owner and the mode, or is NULL. */
 static int replace(const char *path, const char *text, const struct stat *like, struct error *err)
 {
-	const char *directory = text_copy_part(path, (size_t)(strrchr(path, '/') - path));
+	const char *directory = path_parent(path);
 	char *temporary = text_format("%s/.agentbox-XXXXXX", directory);
 	int result = directory_make_all(directory, 0755);
 
@@ -85,12 +84,14 @@ static int replace(const char *path, const char *text, const struct stat *like, 
 
 int config_apply(const struct edit *edit, struct error *err)
 {
-	char resolved[PATH_MAX];
 	struct stat status;
 
 	if (!edit->before)
 		return replace(edit->path, edit->after, NULL, err);
-	if (!realpath(edit->path, resolved) || stat(resolved, &status) < 0)
+
+	const char *resolved = path_real(edit->path);
+
+	if (!resolved || stat(resolved, &status) < 0)
 		return fail_errno(err, "cannot read %s", edit->path);
 	if (edit->back_up)
 		TRY(replace(text_format("%s" BACKUP_SUFFIX, edit->path), edit->before, &status, err));

@@ -47,8 +47,8 @@ static int load_imports(struct containerd *config, struct error *err)
 	toml_files found = { 0 };
 
 	for (const struct json *item = imports ? imports->first : NULL; item; item = item->next) {
-		const char *pattern = path_absolute(CONFIG_DIRECTORY, toml_text(item) ?: CONFIG_FILE);
-		const char *directory = text_copy_part(pattern, (size_t)(strrchr(pattern, '/') - pattern));
+		const char *pattern = path_absolute(CONFIG_DIRECTORY, json_text(item) ?: CONFIG_FILE);
+		const char *directory = path_parent(pattern);
 		const char *candidate = text_format("%s/agentbox.toml", directory);
 
 		if (!config->drop_in && !strpbrk(directory, "*?[") && strchr(pattern, '*') &&
@@ -87,7 +87,7 @@ static void write_runtime(const struct containerd *config, const struct runtime 
 {
 	const char *table = text_format("plugins.%s.containerd.runtimes.%s", toml_quote(config->plugin),
 					toml_quote(runtime->name));
-	const char *model = toml_text(CRI_GET(config, NULL, "default_runtime_name")) ?: "runc";
+	const char *model = json_text(CRI_GET(config, NULL, "default_runtime_name")) ?: "runc";
 	/* Every runtime must use the kubelet's cgroup driver, and the default one shows which that is. */
 	const struct json *systemd =
 		CRI_GET(config, NULL, "runtimes", model, "options", "SystemdCgroup")
@@ -127,7 +127,7 @@ static void note_disabled_plugin(struct installation *plan, const struct contain
 	const struct json *disabled = json_member(config->files.items->theirs, "disabled_plugins");
 
 	for (const struct json *item = disabled ? disabled->first : NULL; item; item = item->next)
-		if (toml_text(item) &&
+		if (json_text(item) &&
 		    (text_ends_with(item->text, "cri") || text_equal(item->text, config->plugin)))
 			LIST_APPEND(plan->notes, text_format("Kubernetes cannot use containerd while "
 							     "disabled_plugins lists \"%s\".",
@@ -146,7 +146,7 @@ int plan_containerd(struct installation *plan, struct error *err)
 	TRY(read_version(&config, removing, err));
 	TRY(load_imports(&config, err));
 
-	const char *default_name = toml_text(CRI_GET(&config, &source, "default_runtime_name"));
+	const char *default_name = json_text(CRI_GET(&config, &source, "default_runtime_name"));
 	const char *chosen = removing ? NULL : choose_file(&config);
 
 	if (default_name && !CRI_GET(&config, NULL, "runtimes", default_name))

@@ -11,7 +11,7 @@ static const char *find_monitor(toml_files files, const char *default_name)
 	const char *const models[] = { default_name ?: "crun", "crun", "runc" };
 
 	FOR_EACH_IN_ARRAY (model, models) {
-		const char *path = toml_text(
+		const char *path = json_text(
 			TOML_FILES_GET(files, NULL, "crio", "runtime", "runtimes", *model, "monitor_path"));
 
 		if (!text_empty(path))
@@ -32,7 +32,7 @@ int plan_crio(struct installation *plan, struct error *err)
 	TRY(toml_file_load(DROP_IN_DIRECTORY "/99-agentbox.conf", &drop_in, err));
 
 	const char *default_name =
-		toml_text(TOML_FILES_GET(files, &source, "crio", "runtime", "default_runtime"));
+		json_text(TOML_FILES_GET(files, &source, "crio", "runtime", "default_runtime"));
 	const char *monitor = find_monitor(files, default_name);
 
 	if (drop_in.has_block && default_name &&

@@ -1,4 +1,6 @@
-/* Docker has one file and no drop-ins. Its keys, their order and their values are kept; its spacing is not.
+/*
+ * Docker has one file and no drop-ins.
+ * Its keys, their order and their values are kept; its spacing is not.
  */
 #include <string.h>
 
@@ -56,7 +58,7 @@ static const char *meaning_of(const char *text)
 /* An entry that runs something else, such as agentbox with --profile, is the user's. */
 static bool is_our_entry(const struct installation *plan, const struct json *entry)
 {
-	const char *path = toml_text(json_member(entry, "path"));
+	const char *path = json_text(json_member(entry, "path"));
 
 	return is_our_name(plan, entry->key) && path &&
 	       text_ends_with(text_format("/%s", path), text_format("/%s", entry->key));
@@ -65,7 +67,7 @@ static bool is_our_entry(const struct installation *plan, const struct json *ent
 static int drop_old_entries(const struct installation *plan, struct json *root, bool *had_ours,
 			    struct error *err)
 {
-	const char *default_name = toml_text(json_member(root, "default-runtime"));
+	const char *default_name = json_text(json_member(root, "default-runtime"));
 	struct json *runtimes = json_member(root, "runtimes");
 
 	for (struct json *entry = runtimes->first, *next; entry; entry = next) {

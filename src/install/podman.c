@@ -43,7 +43,7 @@ static oci_strings current_names(toml_files files, const struct feature *feature
 		if (list && !appends(list))
 			names.count = 0;
 		for (const struct json *item = list ? list->first : NULL; item; item = item->next)
-			if (toml_text(item))
+			if (json_text(item))
 				LIST_APPEND(names, item->text);
 	}
 	return names;
@@ -75,7 +75,7 @@ int plan_podman(struct installation *plan, struct error *err)
 	}
 	TRY(toml_file_load(text_format("%s/" DROP_IN, base), &drop_in, err));
 
-	const char *default_name = toml_text(TOML_FILES_GET(files, &source, "engine", "runtime"));
+	const char *default_name = json_text(TOML_FILES_GET(files, &source, "engine", "runtime"));
 
 	if (drop_in.has_block && default_name &&
 	    !TOML_FILES_GET(files, NULL, "engine", "runtimes", default_name))

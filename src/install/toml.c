@@ -342,11 +342,6 @@ const struct json *toml_get(const struct json *root, const char *const keys[])
 	return root;
 }
 
-const char *toml_text(const struct json *node)
-{
-	return node && node->type == JSON_STRING ? node->text : NULL;
-}
-
 /* Every escape that our JSON uses is one of TOML's. */
 const char *toml_quote(const char *text)
 {

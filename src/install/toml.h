@@ -11,7 +11,5 @@ _must_check_ int toml_parse(const char *name, const char *text, struct json **ro
 #define TOML_GET(root, ...) toml_get((root), (const char *const[]){ __VA_ARGS__, NULL })
 const struct json *toml_get(const struct json *root, const char *const keys[]);
 
-/* NULL unless `node` is a string. */
-const char *toml_text(const struct json *node);
 /* For a key or a value. */
 const char *toml_quote(const char *text);

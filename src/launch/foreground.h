@@ -3,7 +3,9 @@
 
 #include "launch/launch.h"
 
-/* Before the process exists, so that a signal during set-up reaches it instead of leaving things half made.
+/*
+ * Before the process exists, so that a signal during set-up reaches it
+ * instead of leaving things half made.
  */
 _must_check_ int foreground_begin(bool reap_orphans, int *signals, struct error *err);
 /* Returns the wait status. */

@@ -66,8 +66,10 @@ _must_check_ int container_kill_and_wait(const struct container *container, stru
 
 /* Ends and removes whatever the state names. Safe to repeat. The container must be locked. */
 _must_check_ int container_teardown(struct container *container, struct error *err);
-/* For init's parent, which alone knows how it ended. `wait_status` is negative if even that does not.
- * Returns whether a supervisor heard. */
+/*
+ * For init's parent, which alone knows how it ended. `wait_status` is negative if even that does not.
+ * Returns whether a supervisor heard.
+ */
 bool container_report_exit(const struct container *container, int wait_status);
 /* For the caller that created it: locks and tears down, unless someone else has deleted it. */
 _must_check_ int container_finish(struct container *container, struct child *init, struct error *err);

@@ -1,5 +1,7 @@
-/* sd_notify. The workload gets a socket of ours, and of what it says only READY=1 reaches the service
- * manager. */
+/*
+ * sd_notify.
+ * The workload gets a socket of ours, and of what it says only READY=1 reaches the service manager.
+ */
 #pragma once
 
 #include "state/state.h"

@@ -34,7 +34,9 @@ static void reap(pid_t command, int statuses)
 			_exit(1);
 		if (WIFSTOPPED(status))
 			continue;
-		/* systemd removes an empty cgroup at once, and with it what the supervisor has yet to read.
+		/*
+		 * systemd removes an empty cgroup at once, and with it what the
+		 * supervisor has yet to read.
 		 */
 		poll(NULL, 0, LINGER_MS);
 		_exit(task_exit_status(status));

@@ -1,9 +1,7 @@
 #include "launch/resolve.h"
 
-#include <limits.h>
 #include <linux/magic.h>
 #include <linux/nsfs.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
 
@@ -28,12 +26,9 @@ int resolve_tolerate(const struct resolve_request *request, struct resolved *res
 static int locate_rootfs(const struct resolve_request *request, struct resolved *resolved, struct error *err)
 {
 	const char *path = path_absolute(request->bundle, request->config->root.path ?: "");
-	char real[PATH_MAX];
 
-	if (!realpath(path, real))
-		return fail_errno(err, "cannot use %s as the root filesystem", path);
-	resolved->rootfs = text_copy(real);
-	return 0;
+	resolved->rootfs = path_real(path);
+	return resolved->rootfs ? 0 : fail_errno(err, "cannot use %s as the root filesystem", path);
 }
 
 /* The path is not opened for reading until it is known to be a namespace, and not a FIFO or a device. */
@@ -74,7 +69,9 @@ static int locate_cgroup(const struct resolve_request *request, struct resolved 
 	struct cgroup_abilities abilities = { .pids = true, .memory = true, .swap = true, .cpu = true };
 	struct cgroup_abilities found;
 
-	/* Only root can run a config without a user namespace, so this caller's cgroups say nothing about it.
+	/*
+	 * Only root can run a config without a user namespace, so this caller's
+	 * cgroups say nothing about it.
 	 */
 	if (request->explain_only && geteuid() != 0 && !config_namespace(config, NAMESPACE_USER) &&
 	    request->cgroup_choice != CGROUP_CHOOSE_DISABLED) {

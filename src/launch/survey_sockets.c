@@ -1,5 +1,4 @@
 /* Where engines and systemd listen. Whoever can connect to one of these sockets commands the host. */
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -65,10 +64,10 @@ static void add_way_to(socket_places *places, const char *socket)
 
 static void add_if_present(socket_places *places, const char *socket)
 {
-	char real[PATH_MAX];
+	const char *real = access(socket, F_OK) == 0 ? path_real(socket) : NULL;
 
-	if (access(socket, F_OK) == 0 && realpath(socket, real))
-		add_way_to(places, text_copy(real));
+	if (real)
+		add_way_to(places, real);
 }
 
 socket_places survey_socket_places(void)

@@ -1,5 +1,4 @@
 /* What the source of each bind mount really is, judged by its descriptor and not by its name. */
-#include <limits.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -224,15 +223,11 @@ static int classify(struct host *host, const char *path, struct source_facts *so
 /* Without links, even if its last parts are yet to be made. */
 static const char *real_path(const char *path)
 {
-	char real[PATH_MAX];
-	const char *name = basename(path);
+	const char *real = path_real(path);
 
-	if (realpath(path, real))
-		return text_copy(real);
-	if (name - path <= 1)
-		return path;
-	return path_clean(
-		text_format("%s/%s", real_path(text_copy_part(path, (size_t)(name - path - 1))), name));
+	if (real || text_equal(path_parent(path), "/"))
+		return real ?: path;
+	return path_clean(text_format("%s/%s", real_path(path_parent(path)), basename(path)));
 }
 
 /* Whatever --root says, the default place holds the cached filters and the state of every sandbox. */

@@ -11,18 +11,10 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "sys/file.h"
+#include "sys/netlink.h"
 #include "sys/procfs.h"
 
 typedef OCI_LIST(struct nlmsghdr *) replies;
-
-static void add_attribute(struct builder *body, unsigned short type, const void *value, size_t length)
-{
-	struct rtattr attribute = { .rta_len = (unsigned short)RTA_LENGTH(length), .rta_type = type };
-
-	builder_add(body, &attribute, sizeof(attribute));
-	builder_add(body, value, length);
-	builder_add(body, "\0\0\0", RTA_ALIGN(length) - length);
-}
 
 /* `answers` gets what a dump returns, and is NULL for any other request. */
 static int talk(int socket, uint16_t type, uint16_t flags, const void *body, size_t length, replies *answers)
@@ -80,8 +72,7 @@ static int restore_address(int inside, const struct nlmsghdr *saved, int index)
 	     attribute = RTA_NEXT(attribute, left))
 		if (attribute->rta_type == IFA_ADDRESS || attribute->rta_type == IFA_LOCAL ||
 		    attribute->rta_type == IFA_BROADCAST)
-			add_attribute(&body, attribute->rta_type, RTA_DATA(attribute),
-				      RTA_PAYLOAD(attribute));
+			netlink_put(&body, attribute->rta_type, RTA_DATA(attribute), RTA_PAYLOAD(attribute));
 	return talk(inside, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, body.bytes, body.length, NULL);
 }
 
@@ -97,9 +88,9 @@ static int move_device(const struct oci_net_device *device, int outside, int ins
 	TRY(new_index);
 	TRY(talk(outside, RTM_GETADDR, 0, &all, sizeof(all), &addresses));
 	builder_add(&move, &link, sizeof(link));
-	add_attribute(&move, IFLA_NET_NS_FD, &namespace, sizeof(namespace));
-	add_attribute(&move, IFLA_NEW_IFINDEX, &new_index, sizeof(new_index));
-	add_attribute(&move, IFLA_IFNAME, name, strlen(name) + 1);
+	netlink_put(&move, IFLA_NET_NS_FD, &namespace, sizeof(namespace));
+	netlink_put(&move, IFLA_NEW_IFINDEX, &new_index, sizeof(new_index));
+	netlink_put(&move, IFLA_IFNAME, name, strlen(name) + 1);
 	TRY(talk(outside, RTM_NEWLINK, 0, move.bytes, move.length, NULL));
 
 	FOR_EACH (saved, addresses) {

@@ -36,9 +36,10 @@ int process_grant(const struct process_plan *plan, pid_t pid, struct error *err)
 
 		if (getrlimit(limit->resource, &current) < 0)
 			return fail_errno(err, "cannot read %s", limit->name);
-		if (limit->hard > current.rlim_max &&
-		    prlimit(pid, limit->resource, &(struct rlimit){ current.rlim_cur, limit->hard }, NULL) <
-			    0)
+
+		struct rlimit raised = { current.rlim_cur, limit->hard };
+
+		if (limit->hard > current.rlim_max && prlimit(pid, limit->resource, &raised, NULL) < 0)
 			return fail_errno(err, "cannot raise %s to %" PRIu64, limit->name, limit->hard);
 	}
 	return 0;

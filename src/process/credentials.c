@@ -8,19 +8,16 @@
 
 #include "base/text.h"
 #include "sys/procfs.h"
+#include "sys/task.h"
 
 #define BIT(number) (UINT64_C(1) << (number))
 #define ADMIN BIT(CAP_SYS_ADMIN)
 
 static int set_capabilities(uint64_t effective, uint64_t permitted, uint64_t inheritable, struct error *err)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct halves[] = {
-		{ (uint32_t)effective, (uint32_t)permitted, (uint32_t)inheritable },
-		{ (uint32_t)(effective >> 32), (uint32_t)(permitted >> 32), (uint32_t)(inheritable >> 32) },
-	};
+	int result = capabilities_set(effective, permitted, inheritable);
 
-	return capset(&header, halves) < 0 ? fail_errno(err, "cannot apply process.capabilities") : 0;
+	return result < 0 ? fail_code(err, result, "cannot apply process.capabilities") : 0;
 }
 
 int groups_apply(const struct oci_user *user, struct error *err)
@@ -105,14 +102,13 @@ int process_raise_admin(const struct process *process, struct error *err)
 int process_drop_admin(const struct process *process, struct error *err)
 {
 	const struct capability_sets *sets = &process->plan->capabilities;
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct halves[2];
+	uint64_t permitted;
 
 	if (process->keeps_admin)
 		TRY(set_capabilities(sets->effective, sets->permitted, sets->inheritable, err));
-	if (capget(&header, halves) < 0)
+	if (capabilities_permitted(&permitted) < 0)
 		return fail_errno(err, "cannot read the capabilities back");
-	if ((halves[0].permitted | (uint64_t)halves[1].permitted << 32) & ~sets->permitted)
+	if (permitted & ~sets->permitted)
 		return fail(err, EPERM, "the process kept capabilities that it should have lost");
 	return 0;
 }

@@ -70,8 +70,10 @@ int process_prepare(struct process *process, const int *keep, size_t keep_count,
 	if (result < 0)
 		return fail_code(err, result, "cannot close the runtime's descriptors");
 
-	/* Either root or the user may be the only one who is let in. A hardened workload gets no help from
-	 * root. */
+	/*
+	 * Either root or the user may be the only one who is let in.
+	 * A hardened workload gets no help from root.
+	 */
 	bool entered = !process->hardened && enter_directory(spec->cwd, err) == 0;
 
 	TRY(credentials_apply(process, err));

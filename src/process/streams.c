@@ -75,7 +75,9 @@ int streams_prepare(const struct oci_user *user, struct error *err)
 			if (own >= 0 && dup2(own, fd) < 0)
 				return fail_errno(err, "cannot reopen /dev/null");
 		}
-		/* So that the user can open /dev/stdout. A file or terminal of the caller's keeps its owner.
+		/*
+		 * So that the user can open /dev/stdout.
+		 * A file or terminal of the caller's keeps its owner.
 		 */
 		if (S_ISFIFO(status.st_mode) && status.st_uid != user->uid &&
 		    fchown(fd, user->uid, (gid_t)-1) < 0 && errno != EPERM && errno != EINVAL &&

@@ -44,25 +44,18 @@ struct json *changes_to_json(change_list changes)
 	return array;
 }
 
-static const char *string_member(const struct json *object, const char *key)
-{
-	const struct json *member = json_member(object, key);
-
-	return member && member->type == JSON_STRING ? member->text : NULL;
-}
-
 int changes_from_json(const struct json *saved, change_list *changes, struct error *err)
 {
 	change_list result = { 0 };
 
 	for (const struct json *item = saved ? saved->first : NULL; item; item = item->next) {
-		struct change change = { CHANGE_NOTE, string_member(item, "setting"),
-					 string_member(item, "text") };
+		struct change change = { CHANGE_NOTE, json_text(json_member(item, "setting")),
+					 json_text(json_member(item, "text")) };
 
 		if (!change.text)
 			return fail(err, EINVAL, "the container's saved changes are damaged");
 		FOR_EACH_IN_ARRAY (name, kind_names)
-			if (text_equal(*name, string_member(item, "kind")))
+			if (text_equal(*name, json_text(json_member(item, "kind"))))
 				change.kind = (enum change_kind)(name - kind_names);
 		LIST_APPEND(result, change);
 	}

@@ -28,12 +28,9 @@ static const char *user_home(void)
 {
 	const char *home = getenv("HOME");
 	struct passwd_entry entry;
-	char *passwd;
 
 	/* An engine's user namespace may come with root's HOME, or with none. */
-	if ((host_in_user_namespace() || text_empty(home)) &&
-	    file_read(AT_FDCWD, "/etc/passwd", 16 * MIB, &passwd, NULL) == 0 &&
-	    passwd_find(passwd, host_outer_uid(), &entry))
+	if ((host_in_user_namespace() || text_empty(home)) && passwd_find_on_host(host_outer_uid(), &entry))
 		return entry.home;
 	return home;
 }
@@ -69,13 +66,6 @@ static bool is_profile_name(const char *name)
 static const char *without_suffix(const char *file)
 {
 	return text_ends_with(file, SUFFIX) ? text_copy_part(file, strlen(file) - strlen(SUFFIX)) : file;
-}
-
-static const char *directory_of(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash == path ? "/" : text_copy_part(path, (size_t)(slash - path));
 }
 
 /* How a user namespace shows an owner that it does not map, such as the real root. */
@@ -123,7 +113,7 @@ static int fail_to_read(const char *path, int code, struct error *err)
 /* Follows links itself, so that the directory of each is checked too. `path` has a slash. */
 static int open_trusted(const char *path, int links_left, struct error *err)
 {
-	const char *directory = directory_of(path), *name = strrchr(path, '/') + 1, *target;
+	const char *directory = path_parent(path), *name = strrchr(path, '/') + 1, *target;
 	_cleanup_close_ int dir = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct stat of_directory, status;
 
@@ -240,7 +230,7 @@ static int load_file(const char *path, const struct link *chain, struct profile 
 	if (extends)
 		base = text_trim(extends->text);
 	if (strchr(base, '/'))
-		base = path_absolute(directory_of(path), base);
+		base = path_absolute(path_parent(path), base);
 
 	int result = load(base, &file, profile, err);
 
@@ -293,13 +283,10 @@ static int load(const char *choice, const struct link *chain, struct profile *pr
 int profile_load(const char *choice, struct profile *profile, struct error *err)
 {
 	struct profile loaded = { 0 };
-	char directory[4096];
 
-	if (strchr(choice, '/') && choice[0] != '/') {
-		if (!getcwd(directory, sizeof(directory)))
-			return fail_to_read(choice, errno, err);
-		choice = path_absolute(directory, text_after(choice, "./") ?: choice);
-	}
+	if (strchr(choice, '/') && choice[0] != '/' &&
+	    path_from_cwd(text_after(choice, "./") ?: choice, &choice, err) < 0)
+		return fail_to_read(choice, err->code, err);
 	TRY(load(choice, NULL, &loaded, err));
 	*profile = loaded;
 	return 0;

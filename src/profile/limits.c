@@ -181,7 +181,9 @@ void rewrite_limits(struct rewrite *rewrite)
 		refuse_unenforced(rewrite, "cpus", "there is no cpu cgroup");
 }
 
-/* Docker sends 0 for what it does not mean to change. A limit that the cgroup never had is not lifted either.
+/*
+ * Docker sends 0 for what it does not mean to change.
+ * A limit that the cgroup never had is not lifted either.
  */
 static bool is_updated(struct oci_int *limit, struct oci_int saved)
 {

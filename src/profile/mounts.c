@@ -312,9 +312,8 @@ static struct oci_int map_owner(struct rewrite *rewrite, const struct subject *s
 			subject->destination, source->uid, source->gid);
 	else if (!mount_options_readonly(&subject->options))
 		note(rewrite, "volume-owner",
-		     "%.200s belongs to uid %u and cannot be id-mapped here, so root cannot write to it; run "
-		     "as "
-		     "that user (--user), or change its owner",
+		     "%.200s belongs to uid %u and cannot be id-mapped here, so root cannot write to it; "
+		     "run as that user (--user), or change its owner",
 		     subject->destination, source->uid);
 	return source->owner_mapping;
 }

@@ -45,8 +45,7 @@ static int apply_annotation(const struct profile *base, const char *key, const c
 	    !strings_contain(base->settings.overridable, key))
 		return fail(err, EPERM,
 			    "profile \"%s\" refuses to loosen \"%s\" from %.200s to %.200s; change it in the "
-			    "profile, "
-			    "or list \"%s\" in its \"overridable\"",
+			    "profile, or list \"%s\" in its \"overridable\"",
 			    base->name, key, setting_text(setting, &base->settings),
 			    setting_text(setting, &profile->settings), key);
 	if (!strings_contain(profile->annotated, key))

@@ -73,8 +73,10 @@ void profile_rewrite(const struct profile *profile, const struct oci_config *con
 
 	if (profile->hardened) {
 		rewrite.config.linux_.set = true;
-		/* The process goes first, so that the refusal that --privileged meets is the one that names
-		 * it. */
+		/*
+		 * The process goes first, so that the refusal that --privileged meets is
+		 * the one that names it.
+		 */
 		rewrite_process(&rewrite);
 		rewrite_namespaces(&rewrite);
 		rewrite_root(&rewrite);

@@ -58,8 +58,7 @@ static void set_gateway(struct rewrite *rewrite)
 		if (settings->allow_hosts.count > 0)
 			refuse(rewrite, "network",
 			       "\"allow-hosts\" on the engine's network, where every host is open; set "
-			       "\"network\" "
-			       "to \"none\", or \"allow-hosts\" to \"none\"");
+			       "\"network\" to \"none\", or \"allow-hosts\" to \"none\"");
 		return;
 	}
 	/* A shared network has its first container's gateway, and no other. */

@@ -19,11 +19,10 @@ const char *hosts_read_original(const struct rootfs *rootfs)
 	const struct mount_plan *mount = plan_find_bind(rootfs->plan, HOSTS);
 	_cleanup_(root_close) struct root host = { mount ? open("/", O_PATH | O_CLOEXEC) : -1 };
 	char *text;
+	int result = mount ? root_read(&host, mount->source, HOSTS_MAX_BYTES, &text)
+			   : root_read(&rootfs->root, HOSTS, HOSTS_MAX_BYTES, &text);
 
-	if (root_read(mount ? &host : &rootfs->root, mount ? mount->source : HOSTS, HOSTS_MAX_BYTES, &text) <
-	    0)
-		return "";
-	return text;
+	return result < 0 ? "" : text;
 }
 
 static bool is_loopback(const char *address)
@@ -51,7 +50,9 @@ const char *hosts_rewrite(const char *original, const char *hostname, bool throu
 				words.items[0] = "127.0.0.1";
 		}
 		has_localhost |= is_loopback(words.items[0]) && strings_contain(names, "localhost");
-		/* The gateway reads the original, and the workload has to ask it for an address that works.
+		/*
+		 * The gateway reads the original, and the workload has to ask it for an
+		 * address that works.
 		 */
 		if (!through_gateway || is_loopback(words.items[0]))
 			builder_format(&text, "%s\n", strings_join(words, "\t"));

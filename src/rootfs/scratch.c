@@ -46,8 +46,10 @@ static int mount_empty(const struct rootfs *rootfs, const char *path, const char
 	return mount_bind(source, target, 0, err);
 }
 
-/* The top of an overlay shows the upper directory's owner and mode. Podman's roots are not even their owner's
- * to write. */
+/*
+ * The top of an overlay shows the upper directory's owner and mode.
+ * Podman's roots are not even their owner's to write.
+ */
 static int make_upper(const struct rootfs *rootfs, const char *name, int lower, int *upper, struct error *err)
 {
 	struct stat image;
@@ -135,10 +137,12 @@ int scratch_mount(const struct rootfs *rootfs, const struct root *image, struct 
 
 	if (scratch->home && home < 0)
 		return fail_code(err, home, "cannot open HOME (%s)", scratch->home);
-	FOR_EACH (path, scratch->directories)
-		if (mount_empty(rootfs, *path, text_format("%td", path - scratch->directories.items), err) <
-		    0)
+	FOR_EACH (path, scratch->directories) {
+		const char *name = text_format("%td", path - scratch->directories.items);
+
+		if (mount_empty(rootfs, *path, name, err) < 0)
 			return fail_within(err, "cannot make %s writable", *path);
+	}
 	if (scratch->home && mount_home(rootfs, scratch->home, home, err) < 0)
 		return fail_within(err, "cannot make HOME (%s) writable", scratch->home);
 	return 0;

@@ -42,7 +42,9 @@ static void pass_signals(struct attendance *attendance)
 	}
 }
 
-/* Our terminal is raw, so we stand in for it: a key signals the whole job, such as the script that runs us.
+/*
+ * Our terminal is raw, so we stand in for it: a key signals the whole
+ * job, such as the script that runs us.
  */
 static void signal_own_job(bool for_a_key, int signal)
 {

@@ -20,6 +20,8 @@ struct attendance {
 	struct oci_uint reaped_cpu_us; /* of init and all that it waited for */
 };
 
-/* Returns the command's wait status, once init has been reaped. If Ctrl-C ended it, SIGINT is left pending.
+/*
+ * Returns the command's wait status, once init has been reaped.
+ * If Ctrl-C ended it, SIGINT is left pending.
  */
 _must_check_ int attend(struct attendance *attendance, struct error *err);

@@ -1,7 +1,6 @@
 /* From the options of `sandbox` to a config, which the profile then treats like any other. */
 #include "sandbox/layout.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,19 +17,12 @@ struct share {
 };
 typedef OCI_LIST(struct share) shares;
 
-static const char *real_path(const char *path)
-{
-	char real[PATH_MAX];
-
-	return realpath(path, real) ? text_copy(real) : NULL;
-}
-
 /* Whether the way from a clean path to its real one goes through a link that lies in the workspace. */
 static bool follows_link_in(const char *workspace, const char *path, const char *real)
 {
 	for (const char *rest = path; rest; rest = strchr(rest + 1, '/')) {
 		const char *reached =
-			real_path(rest == path ? "/" : text_copy_part(path, (size_t)(rest - path)));
+			path_real(rest == path ? "/" : text_copy_part(path, (size_t)(rest - path)));
 
 		if (reached && path_within(reached, workspace))
 			return !text_equal(path_clean(text_format("%s/%s", reached, rest)), real);
@@ -48,7 +40,7 @@ static int read_share(const char *option, const char *text, const struct share *
 
 	if (is_git)
 		given = text_format("%s/.git", workspace->source);
-	share->source = real_path(given);
+	share->source = path_real(given);
 	if (!share->source)
 		return fail_errno(err, "--%s %s", option, given);
 	TRY(path_from_cwd(given, &absolute, err));
@@ -65,8 +57,10 @@ static int read_share(const char *option, const char *text, const struct share *
 	return 0;
 }
 
-/* The host's git runs what the hooks, the config and `commondir` name. A mount point cannot be renamed
- * either. */
+/*
+ * The host's git runs what the hooks, the config and `commondir` name.
+ * A mount point cannot be renamed either.
+ */
 static int protect_git(const struct share *workspace, shares *all, struct error *err)
 {
 	struct share git = { text_format("%s/.git", workspace->source),
@@ -206,8 +200,10 @@ int layout_make(const struct sandbox_request *request, struct oci_config *config
 	if (settings->network == NETWORK_ENGINE)
 		remove_network_namespace(config);
 
-	/* An empty root needs some directory to be mounted on, and the profile keeps this one out of every
-	 * volume. */
+	/*
+	 * An empty root needs some directory to be mounted on, and the profile
+	 * keeps this one out of every volume.
+	 */
 	*root = (struct root_recipe){ .kind = request->image ? ROOT_OVERLAY : ROOT_EMPTY };
 	TRY(path_from_cwd(request->image ?: request->state_root, &config->root.path, err));
 	if (!request->image)
@@ -235,7 +231,7 @@ const char *layout_suggest_mount(const struct oci_config *config, const char *co
 	oci_strings directories = strings_split(strchr(command, '/') ? "." : getenv("PATH") ?: "", ":");
 
 	FOR_EACH (directory, directories) {
-		const char *path = path_absolute(*directory, command), *real = real_path(path);
+		const char *path = path_absolute(*directory, command), *real = path_real(path);
 		struct error ignored;
 
 		if (!real || access(real, X_OK) < 0 || path_from_cwd(path, &path, &ignored) < 0)

@@ -103,7 +103,9 @@ static int choose_treatments(const struct syscall_policy *policy, uint8_t by_num
 		if (!call)
 			return fail(err, EINVAL, "allow-syscalls: there is no system call named \"%s\"",
 				    *name);
-		/* With a listener of its own, a workload could answer the calls that we deny by notification.
+		/*
+		 * With a listener of its own, a workload could answer the calls that we
+		 * deny by notification.
 		 */
 		if (call->number >= 0 && call->treatment != TREAT_SECCOMP)
 			by_number[call->number] = TREAT_ALLOW;

@@ -152,11 +152,12 @@ static int check_size(const struct oci_seccomp *config, struct error *err)
 
 int rules_parse(const struct oci_seccomp *config, bool native_only, struct rules *rules, struct error *err)
 {
+	uint32_t *fallback = &rules->default_verdict;
+
 	TRY(check_size(config, err));
-	if (parse_verdict(config->default_action, config->default_errno_ret, &rules->default_verdict, err) <
-	    0)
+	if (parse_verdict(config->default_action, config->default_errno_ret, fallback, err) < 0)
 		return fail_within(err, "linux.seccomp.defaultAction");
-	if (rules->default_verdict == SECCOMP_RET_USER_NOTIF)
+	if (*fallback == SECCOMP_RET_USER_NOTIF)
 		return fail(err, EINVAL, "linux.seccomp: SCMP_ACT_NOTIFY cannot be used as default action");
 
 	FOR_EACH (name, config->architectures)
@@ -189,11 +190,11 @@ int rules_flags(const struct oci_seccomp *config, unsigned *flags, struct error 
 		notifies |= text_equal(entry->action, "SCMP_ACT_NOTIFY");
 	if (notifies && text_empty(config->listener_path))
 		return fail(err, EINVAL, "linux.seccomp: SCMP_ACT_NOTIFY needs listenerPath");
+	/* The kernel refuses the second flag without the first. */
 	if (notifies)
 		*flags |= SECCOMP_FILTER_FLAG_NEW_LISTENER;
 	else
-		*flags &= ~SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV; /* the kernel refuses it without a listener
-								    */
+		*flags &= ~SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
 	return 0;
 }
 

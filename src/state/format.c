@@ -1,4 +1,6 @@
-/* The stored form of the state. Keys may be added; any other change needs a new STATE_FORMAT and a migration.
+/*
+ * The stored form of the state.
+ * Keys may be added; any other change needs a new STATE_FORMAT and a migration.
  */
 #include "state/state.h"
 

@@ -104,7 +104,9 @@ int container_find_by_namespace(const char *state_root, int type, uint64_t inode
 		_cleanup_close_ int pidfd = -1;
 		struct error ignored;
 
-		/* The oldest is the one that the others joined. Engines keep other runtimes' states here too.
+		/*
+		 * The oldest is the one that the others joined.
+		 * Engines keep other runtimes' states here too.
 		 */
 		if (container_open(state_root, *id, CONTAINER_READ, &other, &ignored) == 0 &&
 		    other.state.ready && has_namespace(&other.state, type, inode) &&

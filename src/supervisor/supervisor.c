@@ -19,16 +19,13 @@
 /* It signals another user's process, and only if it may have to remove the cgroup does it need more. */
 static int drop_privilege(bool removes_container, struct error *err)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[2];
-	uint32_t needed = CAP_TO_MASK(CAP_KILL) | (removes_container ? CAP_TO_MASK(CAP_DAC_OVERRIDE) : 0);
+	uint64_t permitted,
+		needed = CAP_TO_MASK(CAP_KILL) | (removes_container ? CAP_TO_MASK(CAP_DAC_OVERRIDE) : 0);
 
-	if (capget(&header, sets) < 0)
+	if (capabilities_permitted(&permitted) < 0)
 		return fail_errno(err, "cannot read the supervisor's capabilities");
-	needed &= sets[0].permitted;
-	sets[0] = (struct __user_cap_data_struct){ .effective = needed, .permitted = needed };
-	sets[1] = (struct __user_cap_data_struct){ 0 };
-	if (capset(&header, sets) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+	needed &= permitted;
+	if (capabilities_set(needed, needed, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot drop the supervisor's privilege");
 	return 0;
 }

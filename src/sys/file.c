@@ -140,6 +140,13 @@ int path_from_cwd(const char *path, const char **absolute, struct error *err)
 	return 0;
 }
 
+const char *path_real(const char *path)
+{
+	char real[PATH_MAX];
+
+	return realpath(path, real) ? text_copy(real) : NULL;
+}
+
 int directory_make_all(const char *path, mode_t mode)
 {
 	if (mkdir(path, mode) == 0 || errno == EEXIST)

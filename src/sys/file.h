@@ -1,4 +1,6 @@
-/* Descriptors and whole files on the host. Functions without a `struct error` return a bare negative errno.
+/*
+ * Descriptors and whole files on the host.
+ * Functions without a `struct error` return a bare negative errno.
  */
 #pragma once
 
@@ -59,6 +61,8 @@ _must_check_ int file_load(int dir, const char *path, const struct schema *schem
 			   struct error *err);
 
 _must_check_ int path_from_cwd(const char *path, const char **absolute, struct error *err);
+/* Without links; or NULL, with errno set. */
+const char *path_real(const char *path);
 _must_check_ int directory_make_all(const char *path, mode_t mode);
 /* Without "." and "..", sorted. */
 _must_check_ int directory_list(int dir, const char *path, oci_strings *names);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "sys/file.h"
 
 #define PASSWD_MAX_BYTES (16 * MIB)
 
@@ -34,6 +35,14 @@ bool passwd_find(const char *text, uint32_t uid, struct passwd_entry *entry)
 		}
 	}
 	return false;
+}
+
+bool passwd_find_on_host(uint32_t uid, struct passwd_entry *entry)
+{
+	char *text;
+
+	return file_read(AT_FDCWD, "/etc/passwd", PASSWD_MAX_BYTES, &text, NULL) == 0 &&
+	       passwd_find(text, uid, entry);
 }
 
 int passwd_lookup(const struct root *root, uint32_t uid, struct passwd_entry *entry, struct error *err)

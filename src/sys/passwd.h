@@ -12,6 +12,7 @@ struct passwd_entry {
 
 bool passwd_find(const char *text, uint32_t uid, struct passwd_entry *entry);
 
+bool passwd_find_on_host(uint32_t uid, struct passwd_entry *entry);
 /* Both fields are NULL if the tree has no /etc/passwd or the uid is not in it. */
 _must_check_ int passwd_lookup(const struct root *root, uint32_t uid, struct passwd_entry *entry,
 			       struct error *err);

@@ -42,8 +42,10 @@ int procfs_make_private(struct error *err)
 		return 0;
 	}
 
-	/* An unprivileged caller cannot mount one. The host's belongs to a mount table that no container
-	 * shares. */
+	/*
+	 * An unprivileged caller cannot mount one.
+	 * The host's belongs to a mount table that no container shares.
+	 */
 	int result = get_handle();
 
 	return result < 0 ? fail_code(err, result, "cannot open /proc") : 0;

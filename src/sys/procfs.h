@@ -25,6 +25,8 @@ _must_check_ int procfs_reopen(int fd, int flags);
 _must_check_ int procfs_read(const char *path, char **text);
 _must_check_ int procfs_write(const char *path, const char *text);
 
-/* Changes directory so that a bare descriptor number is a path, for kernel interfaces that only take paths.
+/*
+ * Changes directory so that a bare descriptor number is a path, for
+ * kernel interfaces that only take paths.
  */
 _must_check_ int procfs_enter_fd_directory(void);

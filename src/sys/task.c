@@ -1,6 +1,7 @@
 #include "sys/task.h"
 
 #include <limits.h>
+#include <linux/capability.h>
 #include <linux/sched.h>
 #include <poll.h>
 #include <signal.h>
@@ -116,6 +117,28 @@ int task_peek_status(int pidfd, int timeout_ms, int *wait_status)
 			       ? task_peek_status(pidfd, 0, wait_status)
 			       : -EAGAIN;
 	*wait_status = info.wait_status;
+	return 0;
+}
+
+int capabilities_set(uint64_t effective, uint64_t permitted, uint64_t inheritable)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct halves[] = {
+		{ (uint32_t)effective, (uint32_t)permitted, (uint32_t)inheritable },
+		{ (uint32_t)(effective >> 32), (uint32_t)(permitted >> 32), (uint32_t)(inheritable >> 32) },
+	};
+
+	return syscall(SYS_capset, &header, halves) < 0 ? negative_errno() : 0;
+}
+
+int capabilities_permitted(uint64_t *permitted)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct halves[2] = { 0 };
+
+	if (syscall(SYS_capget, &header, halves) < 0)
+		return negative_errno();
+	*permitted = halves[0].permitted | (uint64_t)halves[1].permitted << 32;
 	return 0;
 }
 

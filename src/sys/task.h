@@ -33,6 +33,10 @@ _must_check_ int task_open(pid_t pid, uint64_t start_time);
 /* The wait status of someone else's child, once they have reaped it. Needs Linux 6.15. */
 _must_check_ int task_peek_status(int pidfd, int timeout_ms, int *wait_status);
 
+/* The caller's own sets, as masks. Each returns a bare negative errno. */
+_must_check_ int capabilities_set(uint64_t effective, uint64_t permitted, uint64_t inheritable);
+_must_check_ int capabilities_permitted(uint64_t *permitted);
+
 /* What a new program expects: no signal blocked, none ignored. */
 void signals_reset(void);
 /* A number, or a name with or without SIG in any case; -1 if it is neither. */

@@ -1,4 +1,6 @@
-/* A config.json, through each built-in profile, to the plan, the cgroup's settings and the seccomp filters.
+/*
+ * A config.json, through each built-in profile, to the plan, the
+ * cgroup's settings and the seccomp filters.
  */
 #include "json_mutator.h"
 

@@ -15,5 +15,5 @@ static void fuzz(const char *text, size_t length)
 	if (!text_is_utf8(text))
 		return;
 	REQUIRE(toml_parse("quoted", text_format("%s = %s\n", quoted, quoted), &root, &err) == 0);
-	REQUIRE(text_equal(toml_text(TOML_GET(root, text)), text));
+	REQUIRE(text_equal(json_text(TOML_GET(root, text)), text));
 }

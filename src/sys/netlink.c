@@ -1,4 +1,4 @@
-#include "gateway/netlink.h"
+#include "sys/netlink.h"
 
 #include <string.h>
 #include <sys/socket.h>
