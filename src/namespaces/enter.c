@@ -37,10 +37,8 @@ bool namespaces_need_second_fork(const struct namespace_plan *plan)
 bool namespace_is_current(int fd, enum namespace_index index)
 {
 	_cleanup_close_ int own = procfs_follow("self/ns", namespace_types[index].file, O_PATH);
-	struct file_id ours, theirs;
 
-	return own >= 0 && fd_identify(own, &ours) == 0 && fd_identify(fd, &theirs) == 0 &&
-	       file_id_equal(ours, theirs);
+	return fd_same_file(own, fd);
 }
 
 static int join(const struct namespace_plan *plan, enum namespace_index index, struct error *err)

@@ -14,6 +14,7 @@ void rootfs_close(struct rootfs *rootfs)
 	root_close(&rootfs->root);
 	fd_close(&rootfs->dev);
 	fd_close(&rootfs->scratch);
+	fd_close(&rootfs->empty);
 	FOR_EACH (fd, rootfs->readonly_at_last)
 		fd_close(fd);
 }

@@ -21,34 +21,43 @@ static int make_mount_readonly(int mount, struct error *err)
 	return after.f_flags & ST_RDONLY ? 0 : fail(err, EIO, "it is still writable");
 }
 
-static int make_path_readonly(const struct rootfs *rootfs, int target, struct error *err)
+static int make_path_readonly(struct rootfs *rootfs, int target, struct error *err)
 {
 	if (mount_is_root(rootfs, target))
 		return make_mount_readonly(target, err);
 	return mount_bind(target, target, MOUNT_ATTR_RDONLY, err);
 }
 
-static int mask(const struct rootfs *rootfs, int target, struct error *err)
+/* One empty tmpfs covers every directory. */
+static int mask_directory(struct rootfs *rootfs, int target, struct error *err)
 {
 	oci_strings parameters = STRINGS("ro");
-	_cleanup_close_ int cover = -1;
+
+	if (rootfs->empty >= 0)
+		return fd_same_file(target, rootfs->empty) ? 0 : mount_bind(rootfs->empty, target, 0, err);
+	TRY(mount_new("tmpfs", "tmpfs", mount_with_label(rootfs, parameters), MOUNT_ATTR_RDONLY,
+		      &rootfs->empty, err));
+	return mount_attach(rootfs->empty, target, err);
+}
+
+static int mask(struct rootfs *rootfs, int target, struct error *err)
+{
 	struct stat status;
 
 	if (fstat(target, &status) < 0)
 		return fail_errno(err, "cannot examine it");
-	if (S_ISDIR(status.st_mode)) {
-		TRY(mount_new("tmpfs", "tmpfs", mount_with_label(rootfs, parameters), MOUNT_ATTR_RDONLY,
-			      &cover, err));
-		return mount_attach(cover, target, err);
-	}
-	cover = device_open_null(rootfs);
-	if (cover < 0)
+	if (S_ISDIR(status.st_mode))
+		return mask_directory(rootfs, target, err);
+
+	_cleanup_close_ int null = device_open_null(rootfs);
+
+	if (null < 0)
 		return fail(err, ENODEV, "the container's /dev/null is missing or is not the null device");
-	return mount_bind(cover, target, 0, err);
+	return fd_same_file(target, null) ? 0 : mount_bind(null, target, 0, err);
 }
 
-static int for_each_path(const struct rootfs *rootfs, oci_strings paths, const char *what,
-			 int (*action)(const struct rootfs *, int, struct error *), struct error *err)
+static int for_each_path(struct rootfs *rootfs, oci_strings paths, const char *what,
+			 int (*action)(struct rootfs *, int, struct error *), struct error *err)
 {
 	FOR_EACH (path, paths) {
 		_cleanup_close_ int target = root_resolve(&rootfs->root, *path, 0);
@@ -63,7 +72,7 @@ static int for_each_path(const struct rootfs *rootfs, oci_strings paths, const c
 	return 0;
 }
 
-int rootfs_seal(const struct rootfs *rootfs, struct error *err)
+int rootfs_seal(struct rootfs *rootfs, struct error *err)
 {
 	const struct rootfs_plan *plan = rootfs->plan;
 

@@ -239,7 +239,7 @@ int engine_compile(const struct oci_seccomp *config, bool native_only, struct fi
 	const char *key = cache_key(*config, native_only), *library_path = NULL;
 
 	TRY(rules_flags(config, &filter->flags, err));
-	log_debug("seccomp filter flags: %u", filter->flags & ~(unsigned)SECCOMP_FILTER_FLAG_NEW_LISTENER);
+	log_debug("seccomp filter flags: %u", filter->flags);
 	if (cache_find(key, filter))
 		return 0;
 	TRY(compile(config, native_only, filter, &library_path, err));

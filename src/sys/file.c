@@ -23,6 +23,13 @@ int fd_identify(int fd, struct file_id *id)
 	return 0;
 }
 
+bool fd_same_file(int a, int b)
+{
+	struct file_id first, second;
+
+	return fd_identify(a, &first) == 0 && fd_identify(b, &second) == 0 && file_id_equal(first, second);
+}
+
 int fd_read_all(int fd, size_t limit, char **text, size_t *length)
 {
 	struct builder content = { 0 };

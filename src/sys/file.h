@@ -44,6 +44,8 @@ static inline bool file_id_equal(struct file_id a, struct file_id b)
 }
 
 _must_check_ int fd_identify(int fd, struct file_id *id);
+/* False too if either cannot be examined. */
+bool fd_same_file(int a, int b);
 
 /* NUL-terminated, in the arena; -EFBIG past `limit`. `length` may be NULL. */
 _must_check_ int fd_read_all(int fd, size_t limit, char **text, size_t *length);

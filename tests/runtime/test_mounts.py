@@ -276,3 +276,11 @@ def test_the_cgroup_mount_shows_the_containers_cgroup_read_only(runtime, bundle,
     if host.CGROUP_V2 and not own_namespace:
         file = container.cgroup() / "pids.max"
     assert container.shell(f"cat {file}; probe open w {file}") == "77\nEROFS\n"
+
+
+@pytest.mark.agentbox
+def test_a_path_is_masked_once_however_often_it_is_named(runtime, bundle):
+    bundle.link("/again", "home")
+    bundle.linux["maskedPaths"] = ["/home", "/again", "/root", "/etc/group", "/etc/./group"]
+    points = [mount.point for mount in runtime.facts(bundle).all_mounts]
+    assert [points.count(point) for point in ("/home", "/root", "/etc/group")] == [1, 1, 1]
