@@ -27,8 +27,11 @@ const char *strings_join(oci_strings list, const char *separator)
 {
 	struct builder joined = { 0 };
 
-	FOR_EACH (item, list)
-		builder_format(&joined, "%s%s", item == list.items ? "" : separator, *item);
+	FOR_EACH (item, list) {
+		if (item != list.items)
+			builder_add(&joined, separator, strlen(separator));
+		builder_add(&joined, *item, strlen(*item));
+	}
 	return builder_text(&joined);
 }
 

@@ -188,6 +188,9 @@ bool parse_int(const char *text, int64_t min, int64_t max, int64_t *value)
 
 const char *path_clean(const char *path)
 {
+	if (path[0] == '/' && !strstr(path, "/.") && !strstr(path, "//") && !text_ends_with(path, "/"))
+		return text_copy(path);
+
 	oci_strings parts = strings_split(path, "/"), kept = { 0 };
 
 	FOR_EACH (part, parts) {

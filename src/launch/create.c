@@ -186,6 +186,7 @@ static int spawn_init(struct creation *creation, struct error *err)
 	TRY(rdt_apply(&creation->config.linux_.intel_rdt, container->state.id, err));
 	TRY(cgroup_prepare(&container->state.cgroup, &cgroup_fd, err));
 	TRY(child_spawn(entry, cgroup_fd, creation->init, err));
+	task_move_to_other_cpu(creation->init->task.pid);
 	if (init_needs_deadline(&creation->config))
 		TRY(child_limit_wait(creation->init, err));
 	TRY(cgroup_create(&container->state.cgroup, &creation->config, creation->init->task.pid, err));

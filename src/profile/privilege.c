@@ -73,7 +73,7 @@ static uint64_t mask_of(oci_strings names)
 
 static oci_strings names_of(uint64_t mask)
 {
-	oci_strings all = capability_names(), names = { 0 };
+	oci_strings all = mask ? capability_names() : (oci_strings){ 0 }, names = { 0 };
 
 	for (size_t number = 0; number < all.count; number++)
 		if (mask >> number & 1)

@@ -48,6 +48,34 @@ bpf_label bpf_if(bpf_draft *draft, size_t word, uint16_t test, uint32_t operand,
 	return bpf_load(draft, word, bpf_branch(draft, test, operand, yes, no));
 }
 
+/* Numbers that go to the same place. */
+struct run {
+	uint32_t first;
+	bpf_label target;
+};
+
+static bpf_label search(bpf_draft *draft, const struct run *runs, size_t count)
+{
+	if (count == 1)
+		return runs->target;
+
+	size_t half = count / 2;
+	bpf_label upper = search(draft, runs + half, count - half);
+
+	return bpf_branch(draft, BPF_JGE, runs[half].first, upper, search(draft, runs, half));
+}
+
+bpf_label bpf_switch(bpf_draft *draft, size_t word, const bpf_label *targets, size_t count)
+{
+	OCI_LIST(struct run) runs = { 0 };
+
+	LIST_APPEND(runs, (struct run){ 0, targets[0] });
+	for (uint32_t number = 1; number < count; number++)
+		if (targets[number] != targets[number - 1])
+			LIST_APPEND(runs, (struct run){ number, targets[number] });
+	return bpf_load(draft, word, search(draft, runs.items, runs.count));
+}
+
 bpf_label bpf_include(bpf_draft *draft, const struct filter *program)
 {
 	for (size_t i = program->length; i-- > 0;)

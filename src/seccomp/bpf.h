@@ -38,6 +38,8 @@ bpf_label bpf_load(bpf_draft *draft, size_t word, bpf_label next);
 bpf_label bpf_branch(bpf_draft *draft, uint16_t test, uint32_t operand, bpf_label yes, bpf_label no);
 /* Loads a word, and branches on it. */
 bpf_label bpf_if(bpf_draft *draft, size_t word, uint16_t test, uint32_t operand, bpf_label yes, bpf_label no);
+/* Loads a word, and goes to the target of that number. The last target stands for every higher one too. */
+bpf_label bpf_switch(bpf_draft *draft, size_t word, const bpf_label *targets, size_t count);
 bpf_label bpf_include(bpf_draft *draft, const struct filter *program);
 
 /* Sets the code and the length of `program`, and leaves its flags. */

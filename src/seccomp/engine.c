@@ -1,6 +1,6 @@
 /*
- * libseccomp compiles the rules. In front of its program goes one of ours, for the two things that it
- * cannot do: rules for calls newer than it is, and ENOSYS for calls newer than the config is.
+ * libseccomp compiles the rules. In front of its program goes one of ours, for what it cannot do:
+ * rules for calls newer than it is, ENOSYS for calls newer than the config is, and ranges of allowed calls.
  */
 #include "seccomp/engine.h"
 
@@ -30,6 +30,7 @@ struct compiler {
 	scmp_filter_ctx context;
 	struct rules rules;
 	OCI_LIST(struct recent_rule) recent;
+	bool plainly_allowed[CALL_NUMBER_LIMIT];
 };
 
 static void compiler_close(struct compiler *compiler)
@@ -55,20 +56,52 @@ static int start_filter(struct compiler *compiler, bool native_only, struct erro
 	return result < 0 ? fail_code(err, result, "linux.seccomp: libseccomp cannot start a filter") : 0;
 }
 
+static int native_number(const struct compiler *compiler, const struct rule *rule)
+{
+	return compiler->library.syscall_resolve_name_arch(SCMP_ARCH_NATIVE, rule->name);
+}
+
+/*
+ * Most of an engine's filter is calls that are allowed whatever their arguments. As ranges they make a
+ * program a third as long, which the kernel loads that much sooner. Another ABI has other numbers, and needs
+ * the rules.
+ */
+static void find_plainly_allowed(struct compiler *compiler)
+{
+	bool has_other_rule[CALL_NUMBER_LIMIT] = { 0 };
+
+	if (compiler->rules.abis.count > 1 || compiler->rules.default_verdict == SECCOMP_RET_ALLOW)
+		return;
+	FOR_EACH (rule, compiler->rules.list) {
+		int number = native_number(compiler, rule);
+
+		if (number < 0 || number >= CALL_NUMBER_LIMIT)
+			continue;
+		has_other_rule[number] |= rule->verdict != SECCOMP_RET_ALLOW || rule->condition_count > 0;
+		compiler->plainly_allowed[number] = !has_other_rule[number];
+	}
+}
+
+static bool is_plainly_allowed(const struct compiler *compiler, int number)
+{
+	return number >= 0 && number < CALL_NUMBER_LIMIT && compiler->plainly_allowed[number];
+}
+
 static int add_rules(struct compiler *compiler, struct error *err)
 {
 	const struct library *library = &compiler->library;
 	size_t native_rules = 0;
 
 	FOR_EACH (rule, compiler->rules.list) {
-		int number = library->syscall_resolve_name_arch(SCMP_ARCH_NATIVE, rule->name);
+		int number = native_number(compiler, rule);
 		const struct call *call = number < 0 ? call_by_name(rule->name) : NULL;
 
 		if (call && call->number >= 0) {
 			LIST_APPEND(compiler->recent, (struct recent_rule){ rule, (uint32_t)call->number });
 			continue;
 		}
-		if (number == __NR_SCMP_ERROR || rule->verdict == compiler->rules.default_verdict)
+		if (number == __NR_SCMP_ERROR || rule->verdict == compiler->rules.default_verdict ||
+		    is_plainly_allowed(compiler, number))
 			continue;
 
 		int result = library->rule_add_array(compiler->context, rule->verdict, number,
@@ -180,12 +213,24 @@ static int64_t newest_named(const struct compiler *compiler, const struct abi *a
 	return newest;
 }
 
+static bpf_label emit_plainly_allowed(bpf_draft *draft, const struct compiler *compiler, bpf_label next)
+{
+	bpf_label targets[CALL_NUMBER_LIMIT + 1], allow = 0;
+
+	for (int number = 0; number <= CALL_NUMBER_LIMIT; number++) {
+		if (is_plainly_allowed(compiler, number) && !allow)
+			allow = bpf_return(draft, SECCOMP_RET_ALLOW);
+		targets[number] = is_plainly_allowed(compiler, number) ? allow : next;
+	}
+	return allow ? bpf_switch(draft, WORD_NUMBER, targets, ARRAY_SIZE(targets)) : next;
+}
+
 static bpf_label emit_abi(bpf_draft *draft, const struct compiler *compiler, const struct abi *abi,
 			  bpf_label compiled, bpf_label other_abi)
 {
 	uint32_t fallback = compiler->rules.default_verdict;
 	int64_t newest = newest_named(compiler, abi);
-	bpf_label next = compiled;
+	bpf_label next = emit_plainly_allowed(draft, compiler, compiled);
 
 	/* A libc tries the newest call first, and only ENOSYS makes it fall back to an older one. */
 	if (newest >= 0 && !verdict_allows(fallback) && verdict_action(fallback) != SECCOMP_RET_TRACE)
@@ -209,6 +254,7 @@ static int compile(const struct oci_seccomp *config, bool native_only, struct fi
 	TRY(rules_parse(config, native_only, &compiler.rules, err));
 	TRY(library_open(&compiler.library, err));
 	TRY(start_filter(&compiler, native_only, err));
+	find_plainly_allowed(&compiler);
 	TRY(add_rules(&compiler, err));
 	TRY(export_program(&compiler, filter, err));
 

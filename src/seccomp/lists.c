@@ -113,37 +113,19 @@ static int choose_treatments(const struct syscall_policy *policy, uint8_t by_num
 	return 0;
 }
 
-struct run {
-	uint32_t first;
-	bpf_label target;
-};
-
-static bpf_label emit_search(bpf_draft *draft, const struct run *runs, size_t count)
-{
-	if (count == 1)
-		return runs->target;
-
-	size_t half = count / 2;
-	bpf_label upper = emit_search(draft, runs + half, count - half);
-
-	return bpf_branch(draft, BPF_JGE, runs[half].first, upper, emit_search(draft, runs, half));
-}
-
 int list_emit(bpf_draft *draft, const struct syscall_policy *policy, const struct outcomes *to,
 	      bpf_label *start, struct error *err)
 {
 	/* The last entry stands for every higher number, which includes all of x32's. */
 	uint8_t by_number[CALL_NUMBER_LIMIT + 1] = { TREAT_MISSING };
-	bpf_label labels[TREATMENT_COUNT];
-	OCI_LIST(struct run) runs = { 0 };
+	bpf_label labels[TREATMENT_COUNT], targets[ARRAY_SIZE(by_number)];
 
 	TRY(choose_treatments(policy, by_number, err));
 	emit_treatments(draft, to, labels);
 	for (uint32_t number = 0; number < ARRAY_SIZE(by_number); number++)
-		if (number == 0 || labels[by_number[number]] != labels[by_number[number - 1]])
-			LIST_APPEND(runs, (struct run){ number, labels[by_number[number]] });
+		targets[number] = labels[by_number[number]];
 
-	bpf_label native = bpf_load(draft, WORD_NUMBER, emit_search(draft, runs.items, runs.count));
+	bpf_label native = bpf_switch(draft, WORD_NUMBER, targets, ARRAY_SIZE(targets));
 
 	*start = bpf_if(draft, WORD_ARCH, BPF_JEQ, NATIVE_AUDIT_ARCH, native, to->missing);
 	return 0;

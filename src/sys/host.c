@@ -30,9 +30,12 @@ int host_check_kernel(struct error *err)
 
 bool host_in_user_namespace(void)
 {
+	static struct oci_bool known;
 	struct stat status;
 
-	return stat("/proc/self/ns/user", &status) == 0 && status.st_ino != INITIAL_USER_NAMESPACE_INODE;
+	if (!known.set && stat("/proc/self/ns/user", &status) == 0)
+		known = OCI_BOOL(status.st_ino != INITIAL_USER_NAMESPACE_INODE);
+	return known.value;
 }
 
 bool host_rootless(void)

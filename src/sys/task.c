@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <linux/sched.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -43,6 +44,20 @@ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *
 		return fail_errno(err, "cannot start a process");
 	*child = (struct task){ (pid_t)pid, pid > 0 ? pidfd : -1 };
 	return 0;
+}
+
+/* On a virtual machine the scheduler takes an idle processor for a busy one, and queues a child behind us. */
+void task_move_to_other_cpu(pid_t pid)
+{
+	cpu_set_t allowed, others;
+	int here = sched_getcpu();
+
+	if (here < 0 || sched_getaffinity(pid, sizeof(allowed), &allowed) < 0)
+		return;
+	others = allowed;
+	CPU_CLR(here, &others);
+	if (sched_setaffinity(pid, sizeof(others), &others) == 0)
+		sched_setaffinity(pid, sizeof(allowed), &allowed);
 }
 
 int task_exit_status(int wait_status)

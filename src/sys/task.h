@@ -19,6 +19,8 @@ void task_close(struct task *task);
 /* Like fork: the child sees pid 0. `cgroup_fd` is the v2 cgroup to be born in, or -1. */
 _must_check_ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *err);
 
+/* So that a new child works beside us at once. Its affinity stays as it was. */
+void task_move_to_other_cpu(pid_t pid);
 /* Reaps a child. Returns its exit status, or 128 plus the signal that ended it. */
 _must_check_ int task_wait(pid_t pid);
 int task_exit_status(int wait_status);

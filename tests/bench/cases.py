@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from contenders import Config, Contender, spawn, timed
+from contenders import Config, Contender, floor_command, spawn, timed
 
 Samplers = dict[str, Callable[[], float]]
 MS_BIND = 4096
@@ -36,6 +36,14 @@ class Stage:
             timed, each.command(*options, "run", "-b", each.bundle(label, config), label))
             for each in self.contenders}
 
+    def runs_with_floor(self, label: str) -> Samplers:
+        return self.runs(label, self.config) | self.floor(label, f"floor-{label}")
+
+    def floor(self, label: str, cgroup: str | None) -> Samplers:
+        """Once crun has its bundle of that label."""
+        bundle = self.directory / "bundles" / f"crun-{label}"
+        return {"floor": functools.partial(timed, floor_command(self.directory / "floor", bundle, cgroup))}
+
 
 @dataclass
 class Case:
@@ -57,7 +65,7 @@ def case(title: str, target: float | None, **details: Any) -> Callable[[Any], No
 
 @case("`run` of /bin/true", 0.33)
 def run(stage: Stage) -> Iterator[Samplers]:
-    yield stage.runs("run", stage.config)
+    yield stage.runs_with_floor("run")
 
 
 @case("`create`, `start`, `delete`", 0.40)
@@ -76,9 +84,10 @@ def no_cgroups(stage: Stage) -> Iterator[Samplers]:
     config = copy.deepcopy(stage.config)
     del config["linux"]["resources"]
     options = ["--cgroup-manager=disabled", "--profile", profile]
-    yield {each.name: functools.partial(timed, each.command(
+    samplers: Samplers = {each.name: functools.partial(timed, each.command(
         *(options if each.name == "agentbox" else options[:1]), "run", "-b",
         each.bundle("bare", config, *options), "bare")) for each in stage.contenders if each.name != "runc"}
+    yield samplers | stage.floor("bare", None)
 
 
 @case("`exec`", 0.50)
@@ -112,13 +121,13 @@ def many_mounts(stage: Stage) -> Iterator[Samplers]:
         place.mkdir()
         if libc.mount(bytes(place), bytes(place), None, MS_BIND, None) != 0:
             raise OSError(ctypes.get_errno(), "mount")
-    yield stage.runs("mounts", stage.config)
+    yield stage.runs_with_floor("mounts")
     subprocess.run(["umount", "--lazy", top], check=True)
 
 
 @case("500 containers, 16 in parallel", 0.50, rounds=3)
 def parallel(stage: Stage) -> Iterator[Samplers]:
-    lanes = [stage.runs(f"lane{lane}", stage.config) for lane in range(16)]
+    lanes = [stage.runs_with_floor(f"lane{lane}") for lane in range(16)]
 
     def sample(name: str) -> float:
         began = time.perf_counter()
@@ -126,7 +135,7 @@ def parallel(stage: Stage) -> Iterator[Samplers]:
             list(pool.map(lambda lane: [lanes[lane][name]() for _ in range(lane, 500, len(lanes))],
                           range(len(lanes))))
         return (time.perf_counter() - began) * 1000
-    yield {each.name: functools.partial(sample, each.name) for each in stage.contenders}
+    yield {name: functools.partial(sample, name) for name in lanes[0]}
 
 
 @case("peak resident memory of `run`", 1.0, unit="KiB")

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import time
@@ -31,12 +32,13 @@ def measure(case: Case, stage: Stage, rounds: int) -> dict[str, float]:
 
 
 def row(case: Case, medians: dict[str, float]) -> str:
-    ours, peer, *rest = medians.values()
+    ours, peer, *rest = (value for name, value in medians.items() if name != "floor")
+    floor = f"{medians['floor'] / peer:.2f}" if "floor" in medians else ""
     cells = [f"{value:,.{1 if value < 100 else 0}f} {case.unit}" for value in (ours, peer, *rest)]
     target = "" if case.target is None else f"{case.target:.2f}"
     if case.target is not None and ours / peer > case.target:
         target += ", missed"
-    return f"| {case.title} | {' | '.join((cells + [''])[:3])} | {ours / peer:.2f} | {target} |"
+    return f"| {case.title} | {' | '.join((cells + [''])[:3])} | {ours / peer:.2f} | {target} | {floor} |"
 
 
 @contextlib.contextmanager
@@ -44,6 +46,9 @@ def staged(contenders: list[Contender]) -> Iterator[Stage]:
     """Starts Docker, and has it run a container through a script that keeps the config."""
     image, recorder = DIRECTORY / "image", DIRECTORY / "recorder"
     make_image(image)
+    if shutil.which("cc"):  # the guest has none, and its case needs no floor
+        subprocess.run(["cc", "-O2", "-static", "-D_GNU_SOURCE", "-o", DIRECTORY / "floor",
+                        Path(__file__).with_name("floor.c")], check=True)
     recorder.write_text(f'#!/bin/sh\ncase "$*" in *" create "*) cp config.json {DIRECTORY};; esac\n'
                         f'exec {contenders[0].binary} "$@"\n')
     recorder.chmod(0o755)
@@ -68,17 +73,18 @@ def main() -> None:
     for binary in binaries.values():
         print(subprocess.check_output([binary, "--version"], text=True).splitlines()[0])
     print(f"Linux {os.uname().release}, {os.cpu_count()} processors\n")
-    print("| | agentbox | crun | runc | Ratio | Target |\n|---|--:|--:|--:|--:|--:|")
+    print("| | agentbox | crun | runc | Ratio | Target | Floor |\n|---|--:|--:|--:|--:|--:|--:|")
 
-    DIRECTORY.mkdir()
+    DIRECTORY.mkdir(exist_ok=True)
     results = {}
     with staged([Contender(name, binary, agentbox, DIRECTORY) for name, binary in binaries.items()]) as stage:
         for name in names:
             results[name] = measure(CASES[name], stage, options.rounds)
             print(row(CASES[name], results[name]), flush=True)
     if options.chart:
-        options.chart.write_text(draw({CASES[name].title.replace("`", ""): results[name]
-                                       for name in CHARTED if name in results}))
+        options.chart.write_text(draw({
+            CASES[name].title.replace("`", ""): {runtime: results[name][runtime] for runtime in binaries}
+            for name in CHARTED if name in results}))
 
 
 if __name__ == "__main__":

@@ -88,3 +88,18 @@ class Contender:
         caches = Path("/run/agentbox") if self.name == "agentbox" else self.directory / self.name
         for cache in caches.glob(".cache*"):
             shutil.rmtree(cache)
+
+
+def floor_command(program: Path, bundle: Path, cgroup: str | None) -> list[Any]:
+    """For floor.c, with one mount for each of those in a peer's bundle."""
+    config = json.loads((bundle / "config.json").read_text())
+    top = Path("/sys/fs/cgroup")
+    items = [f"{'tmpfs' if each['type'] == 'cgroup' else each['type']}:{each['destination']}"
+             for each in config["mounts"]]
+    if cgroup and (top / "cgroup.procs").exists():
+        items.append(f"v2:{top / cgroup}")
+    elif cgroup:
+        items += [f"v1:{each / cgroup}" for each in top.iterdir() if not each.is_symlink()]
+        (top / "cpuset/cgroup.clone_children").write_text("1")  # of tests/isolated's own cgroup
+    items += [f"bind:{path}" for key in ("readonlyPaths", "maskedPaths") for path in config["linux"][key]]
+    return [program, config["root"]["path"], *items]

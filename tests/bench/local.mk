@@ -4,4 +4,4 @@ bench: all
 
 .PHONY: bench
 
-EXTRA_DIST += tests/bench/run $(wildcard $(srcdir)/tests/bench/*.py)
+EXTRA_DIST += tests/bench/floor.c tests/bench/run $(wildcard $(srcdir)/tests/bench/*.py)

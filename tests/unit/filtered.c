@@ -17,9 +17,9 @@
 struct seccomp_data last_notified;
 const char *runtime_directory;
 
-const char *host_runtime_directory(void)
+const char *host_state_directory(void)
 {
-	return runtime_directory;
+	return runtime_directory ? text_format("%s/agentbox", runtime_directory) : NULL;
 }
 
 struct report {

@@ -32,7 +32,7 @@ struct oci_seccomp seccomp_from(const char *text);
 struct filters compiled(const char *engine, struct syscall_policy policy, bool watch_denials);
 bool runs_i386(void);
 
-/* What host_runtime_directory returns in these tests. */
+/* Where host_state_directory lies in these tests. */
 extern const char *runtime_directory;
 
 #define NO_PROFILE ((struct syscall_policy){ 0 })

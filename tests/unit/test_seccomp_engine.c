@@ -153,6 +153,51 @@ static void long_lists_allow_exactly_what_they_name(void **state __attribute__((
 	}
 }
 
+#define IF_ARGUMENT(value) "','args':[{'index':0,'op':'SCMP_CMP_EQ','value':" #value "}]"
+
+/* With a second ABI, libseccomp gets every rule. */
+static void ranges_decide_as_libseccomp_does(void **state __attribute__((unused)))
+{
+	static const char *const treatments[][2] = {
+		{ NULL },
+		{ "ALLOW'" },
+		{ "ALLOW'" },
+		{ "ALLOW'", "ALLOW'" },
+		{ "LOG'" },
+		{ "LOG'", "ALLOW'" },
+		{ "ALLOW'", "TRAP'" },
+		{ "ALLOW" IF_ARGUMENT(1) },
+		{ "KILL" IF_ARGUMENT(2), "ALLOW'" },
+	};
+	unsigned seed = 1;
+
+	for (int round = 0; round < 10; round++) {
+		oci_strings rules = { 0 };
+
+		for (const struct call *call = known_calls; call < known_calls + known_call_count; call++) {
+			size_t pick = (size_t)rand_r(&seed) % ARRAY_SIZE(treatments);
+
+			FOR_EACH_IN_ARRAY (action, treatments[pick])
+				if (*action)
+					LIST_APPEND(rules,
+						    text_format("{'names':['%s'],'action':'SCMP_ACT_%s}",
+								call->name, *action));
+		}
+
+		const char *common = text_format("'defaultAction':'SCMP_ACT_ERRNO','syscalls':[%s]",
+						 strings_join(rules, ","));
+		const char *more = "'architectures':['SCMP_ARCH_X32','SCMP_ARCH_ARM']";
+		struct filter ranged = compiled(text_format("{%s}", common), NO_PROFILE, false).engine;
+		struct filter plain =
+			compiled(text_format("{%s,%s}", common, more), NO_PROFILE, false).engine;
+
+		for (int number = 0; number < CALL_NUMBER_LIMIT + 8; number++)
+			for (uint64_t argument = 0; argument < 3; argument++)
+				assert_int_equal(bpf_run(&ranged, &CALL(number, argument)),
+						 bpf_run(&plain, &CALL(number, argument)));
+	}
+}
+
 static void an_engine_that_denies_seccomp_still_does(void **state __attribute__((unused)))
 {
 	const char *engine = "{'defaultAction':'SCMP_ACT_ERRNO','defaultErrnoRet':18,'syscalls':["
@@ -339,6 +384,7 @@ int main(void)
 		cmocka_unit_test(two_conditions_on_one_argument_are_alternatives),
 		cmocka_unit_test(calls_newer_than_the_config_are_missing),
 		cmocka_unit_test(long_lists_allow_exactly_what_they_name),
+		cmocka_unit_test(ranges_decide_as_libseccomp_does),
 		cmocka_unit_test(an_engine_that_denies_seccomp_still_does),
 		cmocka_unit_test(flags),
 		cmocka_unit_test(bad_filters),
