@@ -648,8 +648,10 @@ def test_an_inbound_port_in_use_is_an_error(sandbox, outside):
 def assert_reachable(container, network, port):
     """The container runs `nc -l`."""
     wait_for(lambda: f":{port:04X} {0:032}" in Path(f"/proc/{container.pid}/net/tcp6").read_text(), "nc")
-    subprocess.run(["nsenter", f"--net=/proc/{network.pid}/ns/net", "busybox", "nc", CLIENT, str(port)],
-                   input=b"from outside", timeout=DEADLINE, check=True)
+    # Not nc, which leaves without sending if the server's half-close comes before its own input.
+    client = f"import socket; socket.create_connection(('{CLIENT}', {port})).sendall(b'from outside')"
+    subprocess.run(["nsenter", f"--net=/proc/{network.pid}/ns/net", "/usr/bin/python3", "-c", client],
+                   timeout=DEADLINE, check=True)
     container.expect("from outside")
 
 
