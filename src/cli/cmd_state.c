@@ -56,6 +56,9 @@ static int show_all(const struct globals *globals, const struct arguments *argum
 	bool json;
 
 	TRY(option_wants_json(arguments, &json, err));
+	/* The default appears with the first container. Any other that is missing may be mistyped. */
+	if (globals->state_root_given && access(globals->state_root, F_OK) < 0)
+		return fail_errno(err, "cannot list %s", globals->state_root);
 	TRY(container_list_ids(globals->state_root, &ids, err));
 	FOR_EACH (id, ids) {
 		struct oci_state state;

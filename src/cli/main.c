@@ -94,6 +94,7 @@ static int read_globals(const char *called_as, const struct arguments *arguments
 	TRY(choose(arguments, "rootless", rootless_modes, &rootless, err));
 	globals->cgroup_choice = (enum cgroup_choice)manager;
 	globals->profile = option_value(arguments, "profile") ?: text_after(basename(called_as), "agentbox-") ?: "agent";
+	globals->state_root_given = option_given(arguments, "root");
 	return find_state_root(option_value(arguments, "root"), &globals->state_root, err);
 }
 

@@ -1,5 +1,6 @@
 """Docker, with the systemd driver and AppArmor, set up by `agentbox install docker`."""
 import json
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,15 @@ def test_install_registered_each_hardened_profile():
     info = json.loads(output(docker("info", "--format={{json .}}")))
     assert {"agentbox", "agentbox-strict", "runc"} <= set(info["Runtimes"])
     assert (info["CgroupDriver"], info["CgroupVersion"]) == ("systemd", "2")
+
+
+def test_a_running_daemon_takes_a_new_profile_on_the_reload_that_install_prints():
+    Path("/etc/agentbox/profiles/late.json").write_text('{"pids": 99}')
+    assert "systemctl reload docker" in output(call("agentbox", "install", "docker"))
+    systemctl("reload", "docker")
+    wait_for(lambda: "agentbox-late" in output(docker("info")), "the reload")
+    assert docker("run", "--rm", "--runtime=agentbox-late", "busybox", "cat",
+                  "/sys/fs/cgroup/pids.max").ok() == "99\n"
 
 
 def test_hardened_with_no_flags(port):

@@ -67,6 +67,7 @@ def test_flag_spellings(runtime, new_bundle, spelling):
     ("--rootless=true",), ("--rootless", "false"), ("--rootless", "auto"), ("--criu", "/usr/sbin/criu"),
     ("--log-level", "error"), ("--log-format=text",), ("--debug=false",)], ids=" ".join)
 def test_global_flags_that_engines_may_send(runtime, flags):
+    runtime.root.mkdir()
     assert runtime.with_flags(*flags)("list", "-q").ok() == ""
 
 
@@ -116,6 +117,10 @@ def test_list(runtime, new_bundle):
     header, *rows = (line.split() for line in runtime("list").ok().splitlines())
     assert header == ["ID", "PID", "STATUS", "BUNDLE", "CREATED", "OWNER"]
     assert [row[:4] for row in rows] == [[s["id"], str(s["pid"]), s["status"], s["bundle"]] for s in states]
+
+
+def test_list_needs_a_state_directory_that_it_is_given(runtime):
+    assert f"cannot list {runtime.root}: no such file or directory" in runtime("list").error()
 
 
 def test_one_damaged_container_does_not_break_list(runtime, bundle):

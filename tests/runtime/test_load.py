@@ -221,6 +221,7 @@ def test_instructions_grow_in_proportion(new_bundle, add, usual):
 @pytest.mark.skipif(INSTRUMENTED, reason="the instrumentation makes calls of its own")
 def test_other_containers_cost_a_run_nothing_and_a_list_its_share(hardened, new_bundle, workspace):
     path, runs = shared(new_bundle()), []
+    hardened.root.mkdir()
 
     def calls(count):
         while len(statuses(hardened)) < count:

@@ -85,6 +85,7 @@ def test_a_limit_that_cannot_be_enforced_is_an_error(runtime, bundle):
 
 def test_state_goes_to_the_users_runtime_directory(runtime, bundle, workspace):
     default = runtime.using(root=None, env={**runtime.env, "XDG_RUNTIME_DIR": str(workspace.path)})
+    assert default("list", "-q").ok() == ""
     container = default.start(bundle)
     assert (workspace.path / host.BINARY.name / bundle.id).is_dir()
     container.delete()
