@@ -59,9 +59,9 @@ int cgroup_create(struct cgroup *cgroup, const struct oci_config *config, pid_t 
 		TRY(scope_start(cgroup, config, settings, &devices, pid, err));
 	else
 		TRY(make_v1_directories(cgroup, err));
-	/* systemd knows nothing of these controllers, and so does not enable them. */
-	if (cgroup->manager == CGROUP_SYSTEMD &&
-	    (config->linux_.resources.hugepage_limits.count > 0 || config->linux_.resources.rdma.count > 0))
+	/* systemd knows nothing of hugetlb, rdma and misc, and so does not enable them. */
+	if (cgroup->manager == CGROUP_SYSTEMD)
+
 		controllers_enable(cgroup_v2_directory(cgroup));
 	limits_choose_files(cgroup, settings);
 	/* Under systemd too: it knows only some of the files, and keeps quiet about a write that fails. */

@@ -154,6 +154,13 @@ def test_a_controller_that_is_not_delegated(runtime, bundle):
 
 
 @pytest.mark.root
-def test_a_controller_that_systemd_does_not_know_is_enabled(runtime, bundle):
-    bundle.resources["hugepageLimits"] = [{"pageSize": "2MB", "limit": 4 << 20}]
-    assert (runtime.start(bundle).cgroup() / "hugetlb.2MB.max").read_text() == f"{4 << 20}\n"
+@pytest.mark.parametrize("resources, expected", [
+    ({"hugepageLimits": [{"pageSize": "2MB", "limit": 4 * MIB}]}, 4 * MIB),
+    ({"unified": {"hugetlb.2MB.max": str(4 * MIB)}}, 4 * MIB), ({}, None)], ids=["field", "unified", "none"])
+def test_controllers_that_systemd_does_not_know_are_enabled(runtime, bundle, resources, expected):
+    systemctl("stop", "fresh.slice")  # so that it has nothing from an earlier container
+    bundle.linux["cgroupsPath"] = f"fresh.slice:test:{bundle.id}"
+    bundle.resources.update(resources)
+    cgroup = runtime.start(bundle).cgroup()
+    assert (cgroup / "cgroup.controllers").read_text() == (cgroup.parents[1] / "cgroup.controllers").read_text()
+    assert expected is None or (cgroup / "hugetlb.2MB.max").read_text() == f"{expected}\n"
