@@ -1,11 +1,12 @@
 """Kubernetes on containerd, set up by `agentbox install containerd` and contrib/kubernetes."""
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from cluster import PODS, Cluster
-from guest import HOST_ADDRESS, SERVE, assert_hardened, fetch, fetches, output, survey
+from guest import HOST_ADDRESS, SERVE, SPIN, assert_hardened, fetch, fetches, output, survey
 from support import host, wait_for
 from support.cgroups import MIB, systemctl
 
@@ -16,8 +17,8 @@ def container(name, *command, **fields):
     return {"name": name, "image": "busybox:1", "command": [*map(str, command)], **fields}
 
 
-def pod(name, *containers, **spec):
-    return {"metadata": {"name": name}, "spec": {
+def pod(name, *containers, annotations=None, **spec):
+    return {"metadata": {"name": name, "annotations": annotations}, "spec": {
         "runtimeClassName": "agentbox", "restartPolicy": "Never", "containers": containers, **spec}}
 
 
@@ -26,11 +27,12 @@ def is_ready(found):
     return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
 
 
-def pods(port):
+def pods(port, checkout):
     shared, settings = ({"name": name, "mountPath": f"/{name}"} for name in ("shared", "settings"))
     answers = ["sh", "-c", "probe connect 127.0.0.1 80 | grep -q OK"]
     # containerd starts to watch only after the start, and must read the count before the exit.
     eat = "sleep 20; probe eat 128; status=$?; sleep 20; exit $status"
+    spin = {"exec": {"command": ["sh", "-c", SPIN]}, "timeoutSeconds": 600}
     return [
         pod("pair",
             container("server", "sh", "-c", "echo hello >/shared/note; exec probe listen 80",
@@ -45,11 +47,23 @@ def pods(port):
         pod("plain", container("main", "probe", "connect", HOST_ADDRESS, port), runtimeClassName=None),
         pod("greedy", container("main", "sh", "-c", eat, resources={"limits": {"memory": "32Mi"}})),
         pod("privileged", container("main", "true", securityContext={"privileged": True})),
+        pod("spinner", container("main", "sleep", "10000", readinessProbe=spin),
+            annotations={"agentbox.cpu-time": "5s"}),
+        pod("editor", container("main", "touch", "/shared/made", volumeMounts=[shared]),
+            volumes=[{"name": "shared", "hostPath": {"path": str(checkout)}}]),
     ]
 
 
 @pytest.fixture(scope="module")
-def cluster(session_directory, layer, port):
+def checkout(session_directory):
+    directory = session_directory / "checkout"
+    directory.mkdir(0o700)
+    os.chown(directory, 1000, 1000)
+    return directory
+
+
+@pytest.fixture(scope="module")
+def cluster(session_directory, layer, port, checkout):
     """With every test's pod under way, since they start faster together."""
     directory = session_directory / "cluster"
     directory.mkdir()
@@ -60,7 +74,7 @@ def cluster(session_directory, layer, port):
             output(cluster.kubectl("create", "--validate=false", "-f", CONTRIB / file))
         cluster.request("POST", "/api/v1/namespaces/default/configmaps",
                         {"metadata": {"name": "settings"}, "data": {"colour": "green\n"}})
-        for each in pods(port):
+        for each in pods(port, checkout):
             cluster.request("POST", PODS, each)
         yield cluster
     finally:
@@ -107,6 +121,15 @@ def test_oom_killed(cluster):
     assert (ending["reason"], ending["exitCode"]) == ("OOMKilled", 137)
 
 
+def test_cpu_time_counts_what_exec_starts(cluster):
+    assert cluster.ended("spinner")["exitCode"] == 137
+
+
+def test_new_files_belong_to_the_volumes_owner(cluster, checkout):
+    assert cluster.ended("editor")["exitCode"] == 0
+    assert (checkout / "made").stat().st_uid == 1000
+
+
 def test_a_privileged_container_is_refused(cluster):
     ending = cluster.ended("privileged")
     assert ending["reason"] == "StartError" and "refuses" in ending["message"]
@@ -115,9 +138,8 @@ def test_a_privileged_container_is_refused(cluster):
 def test_inbound_restores_probes_and_port_forward_and_allow_hosts_a_way_out(cluster, greeter):
     probe = {"httpGet": {"port": 8000}, "timeoutSeconds": 120, "periodSeconds": 2}
     web = pod("web", container("main", "sh", "-c", SERVE, readinessProbe=probe),
+              annotations={"agentbox.inbound": "8000", "agentbox.allow-hosts": f"{HOST_ADDRESS}:{greeter}"},
               terminationGracePeriodSeconds=1)
-    web["metadata"]["annotations"] = {"agentbox.inbound": "8000",
-                                      "agentbox.allow-hosts": f"{HOST_ADDRESS}:{greeter}"}
     cluster.request("POST", PODS, web)
     cluster.wait(f"{PODS}/web", is_ready)
     with subprocess.Popen(["kubectl", "--kubeconfig", cluster.directory / "kubeconfig", "port-forward", "web",

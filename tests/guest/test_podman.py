@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from guest import SERVE, assert_hardened, call, fetch, fetches, output, survey
+from guest import SERVE, SPIN, assert_hardened, call, fetch, fetches, output, survey
 from support import cgroups, host, wait_for
 from support.cgroups import MIB, systemctl
 
@@ -72,6 +72,12 @@ def test_a_scope_of_the_users_with_exec_update_and_pause(port):
     output(as_user("podman", "stop", "--time=120", container))  # it remembers the runtime
     assert json.loads(output(podman("inspect", container)))[0]["State"]["ExitCode"] == 0
     assert not directory.exists()
+
+
+def test_cpu_time_counts_what_exec_starts():
+    container, _ = start("--network=none", "--annotation=agentbox.cpu-time=5s", "busybox", "sleep", "10000")
+    assert podman("exec", container, "sh", "-c", SPIN).code != 0
+    assert output(podman("wait", container)) == "137\n"
 
 
 def test_a_pod_shares_one_private_localhost(port):

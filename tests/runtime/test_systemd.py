@@ -162,5 +162,6 @@ def test_controllers_that_systemd_does_not_know_are_enabled(runtime, bundle, res
     bundle.linux["cgroupsPath"] = f"fresh.slice:test:{bundle.id}"
     bundle.resources.update(resources)
     cgroup = runtime.start(bundle).cgroup()
-    assert (cgroup / "cgroup.controllers").read_text() == (cgroup.parents[1] / "cgroup.controllers").read_text()
+    own, hosts = ((each / "cgroup.controllers").read_text() for each in (cgroup, cgroup.parents[1]))
+    assert own == hosts
     assert expected is None or (cgroup / "hugetlb.2MB.max").read_text() == f"{expected}\n"
