@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import host, wait_for
+from support import cgroups, host, wait_for
 from support.runtime import reap
 from support.sandbox import (SANITIZED, SPIN, denials, events, kill_supervisor, limit, status, supervisors,
                              syscall)
@@ -119,9 +119,10 @@ def test_in_a_shared_pid_namespace_every_process_ends(hardened, bundle, new_bund
     first = hardened.start(new_bundle())
     bundle.join(first.pid, "pid").annotate({"agentbox.timeout": "0.3s"})
     second = hardened.create(bundle.shell(f"sleep 1000 & {ending}"))
-    processes = second.cgroup() / "cgroup.procs"
+    directory = second.cgroup()
+    assert second.pid in cgroups.members(directory)
     second.start().wait()
-    wait_for(lambda: not processes.exists() or not processes.read_text(), "the container to empty")
+    wait_for(lambda: not cgroups.members(directory), "the container to empty")
     assert first.status == "running"
 
 

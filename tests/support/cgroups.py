@@ -1,4 +1,5 @@
 """A container's limits, read from the kernel and named alike on both cgroup versions."""
+import errno
 import os
 import subprocess
 from pathlib import Path
@@ -12,6 +13,16 @@ V1_NO_LIMIT = 1 << 62
 
 def read(pid: int, file: str) -> str:
     return (host.cgroup_directory(pid, file.split(".")[0]) / file).read_text().strip()
+
+
+def members(directory: Path) -> list[int]:
+    """Empty once systemd has removed the scope, which it can do in the middle of the read."""
+    try:
+        return [int(pid) for pid in (directory / "cgroup.procs").read_text().split()]
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENODEV):
+            raise
+        return []
 
 
 def _amount(pid: int, file: str) -> int | None:
