@@ -55,14 +55,13 @@ int cgroup_create(struct cgroup *cgroup, const struct oci_config *config, pid_t 
 
 	TRY(limits_translate(cgroup, &config->linux_.resources, &settings, err));
 	TRY(device_policy_make(&config->linux_.resources, &devices, err));
-	if (cgroup->manager == CGROUP_SYSTEMD)
+	if (cgroup->manager == CGROUP_SYSTEMD) {
 		TRY(scope_start(cgroup, config, settings, &devices, pid, err));
-	else
-		TRY(make_v1_directories(cgroup, err));
-	/* systemd knows nothing of hugetlb, rdma and misc, and so does not enable them. */
-	if (cgroup->manager == CGROUP_SYSTEMD)
-
+		/* systemd knows nothing of hugetlb, rdma and misc, and so does not enable them. */
 		controllers_enable(cgroup_v2_directory(cgroup));
+	} else {
+		TRY(make_v1_directories(cgroup, err));
+	}
 	limits_choose_files(cgroup, settings);
 	/* Under systemd too: it knows only some of the files, and keeps quiet about a write that fails. */
 	TRY(limits_write(cgroup, settings, err));

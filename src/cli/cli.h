@@ -8,7 +8,6 @@
 struct globals {
 	const char *state_root;
 	bool state_root_given;
-
 	const char *profile; /* a name or a path; "agent" if none was chosen */
 	enum cgroup_choice cgroup_choice;
 };

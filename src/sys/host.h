@@ -8,6 +8,7 @@
 
 _must_check_ int host_check_kernel(struct error *err);
 
+/* The first answer is kept, even in a child that has entered another since. */
 bool host_in_user_namespace(void);
 /* Anyone but the real root: an ordinary user, or root inside a rootless engine's user namespace. */
 bool host_rootless(void);

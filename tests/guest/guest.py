@@ -7,7 +7,6 @@ from support import DEADLINE, Facts, Result
 from support.syscalls import ALL_DENIED, let_through
 
 HOST_ADDRESS = "192.0.2.2"
-SPIN = "while :; do :; done"
 SERVE = "echo hello >/tmp/index.html; exec busybox httpd -f -p 127.0.0.1:8000 -h /tmp"
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from cluster import PODS, Cluster
-from guest import HOST_ADDRESS, SERVE, SPIN, assert_hardened, fetch, fetches, output, survey
+from guest import HOST_ADDRESS, SERVE, assert_hardened, fetch, fetches, output, survey
 from support import host, wait_for
 from support.cgroups import MIB, systemctl
+from support.sandbox import SPIN
 
 CONTRIB = host.TESTS.parent / "contrib/kubernetes"
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from guest import SERVE, SPIN, assert_hardened, call, fetch, fetches, output, survey
+from guest import SERVE, assert_hardened, call, fetch, fetches, output, survey
 from support import cgroups, host, wait_for
 from support.cgroups import MIB, systemctl
+from support.sandbox import SPIN
 
 UID = 1000
 # pasta gives a container the guest's own address, and maps this one to the guest.

@@ -86,9 +86,9 @@ class Life:
         return state["pid"]
 
     def execute(self, init: int) -> None:
-        members = host.cgroup_directory(init, "pids") / "cgroup.procs"
+        directory = host.cgroup_directory(init, "pids")
         call = self.call("exec", "--detach", self.id, *WORKLOAD)
-        wait_for(lambda: "ready\n" in call.out or members.read_text().split() == [str(init)],
+        wait_for(lambda: "ready\n" in call.out or cgroups.members(directory) == [init],
                  "the second process to run or to end")
         assert is_alive(init), "exec took init with it"
 
