@@ -22,12 +22,8 @@ EXTRA_DIST = autogen.sh LICENSE README.md
 
 include libocispec/local.mk
 include src/local.mk
-include src/profile/local.mk
-include src/cgroup/local.mk
-include src/seccomp/local.mk
-include src/install/local.mk
-include src/gateway/local.mk
 include tests/local.mk
+include tests/unit/local.mk
 include tests/fuzz/local.mk
 include tests/stress/local.mk
 include tests/bench/local.mk

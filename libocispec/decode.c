@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "libocispec/fields.h"
-#include "libocispec/text.h"
+#include "libocispec/json_text.h"
 
 #define SCHEMA_OF_VALUE(type, ...)                                                                     \
 	{                                                                                              \

@@ -10,11 +10,5 @@ libagentbox_a_SOURCES += \
 	libocispec/parse.c \
 	libocispec/print.c \
 	libocispec/schema.h \
-	libocispec/text.c libocispec/text.h \
+	libocispec/json_text.c libocispec/json_text.h \
 	libocispec/types.h
-
-if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/test_libocispec
-TESTS += tests/unit/test_libocispec
-tests_unit_test_libocispec_LDADD = $(LDADD) $(CMOCKA_LIBS)
-endif

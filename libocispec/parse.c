@@ -5,7 +5,7 @@
 #include <yajl/yajl_parse.h>
 
 #include "libocispec/json.h"
-#include "libocispec/text.h"
+#include "libocispec/json_text.h"
 
 struct parser {
 	oci_allocator alloc;

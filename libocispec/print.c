@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "libocispec/json.h"
-#include "libocispec/text.h"
+#include "libocispec/json_text.h"
 
 struct printer {
 	char *bytes; /* NULL while measuring */

@@ -1,115 +1,295 @@
 libagentbox_a_SOURCES += \
-	src/base/arena.c src/base/arena.h \
-	src/base/document.c src/base/document.h \
-	src/base/error.c src/base/error.h \
-	src/base/list.c src/base/list.h \
-	src/base/log.c src/base/log.h \
+	src/base/arena.c \
+	src/base/arena.h \
+	src/base/document.c \
+	src/base/document.h \
+	src/base/error.c \
+	src/base/error.h \
+	src/base/list.c \
+	src/base/list.h \
+	src/base/log.c \
+	src/base/log.h \
 	src/base/macro.h \
-	src/base/text.c src/base/text.h \
-	src/sys/channel.c src/sys/channel.h \
-	src/sys/file.c src/sys/file.h \
-	src/sys/host.c src/sys/host.h \
-	src/sys/netlink.c src/sys/netlink.h \
-	src/sys/passwd.c src/sys/passwd.h \
-	src/sys/procfs.c src/sys/procfs.h \
-	src/sys/root.c src/sys/root.h \
-	src/sys/seal.c src/sys/seal.h \
+	src/base/text.c \
+	src/base/text.h \
+	src/command/command.h \
+	src/command/foreground.c \
+	src/command/foreground.h \
+	src/command/options.c \
+	src/command/options.h \
+	src/command/output.c \
+	src/command/terminal.c \
+	src/command/terminal.h \
+	src/gateway/client_hello.c \
+	src/gateway/client_hello.h \
+	src/gateway/confine.c \
+	src/gateway/confine.h \
+	src/gateway/connections.c \
+	src/gateway/connections.h \
+	src/gateway/cursor.h \
+	src/gateway/dialer.c \
+	src/gateway/dialer.h \
+	src/gateway/dns.c \
+	src/gateway/dns.h \
+	src/gateway/events.c \
+	src/gateway/events.h \
+	src/gateway/forwarder.c \
+	src/gateway/forwarder.h \
+	src/gateway/gateway_main.c \
+	src/gateway/listeners.c \
+	src/gateway/listeners.h \
+	src/gateway/lookup.c \
+	src/gateway/lookup.h \
+	src/gateway/name_files.c \
+	src/gateway/name_files.h \
+	src/gateway/redirect.c \
+	src/gateway/redirect.h \
+	src/gateway/relay.c \
+	src/gateway/relay.h \
+	src/gateway/sockets.c \
+	src/gateway/sockets.h \
+	src/gateway/synthetic_addresses.c \
+	src/gateway/synthetic_addresses.h \
+	src/host/host.c \
+	src/host/host.h \
+	src/host/inspect.c \
+	src/host/inspect.h \
+	src/host/inspect_machine.c \
+	src/host/inspect_owners.c \
+	src/host/inspect_sockets.c \
+	src/host/inspect_sources.c \
+	src/host/profile_files.c \
+	src/linux/cgroup/bus.c \
+	src/linux/cgroup/bus.h \
+	src/linux/cgroup/cgroup.c \
+	src/linux/cgroup/cgroup.h \
+	src/linux/cgroup/control_files.c \
+	src/linux/cgroup/control_files.h \
+	src/linux/cgroup/controllers.c \
+	src/linux/cgroup/controllers.h \
+	src/linux/cgroup/device_filter.c \
+	src/linux/cgroup/device_rules.c \
+	src/linux/cgroup/device_rules.h \
+	src/linux/cgroup/directory.c \
+	src/linux/cgroup/directory.h \
+	src/linux/cgroup/exec_cgroup.c \
+	src/linux/cgroup/hierarchy.c \
+	src/linux/cgroup/hierarchy.h \
+	src/linux/cgroup/limits.c \
+	src/linux/cgroup/limits.h \
+	src/linux/cgroup/locate.c \
+	src/linux/cgroup/permission.c \
+	src/linux/cgroup/permission.h \
+	src/linux/cgroup/processes.c \
+	src/linux/cgroup/processes.h \
+	src/linux/cgroup/resource_changes.c \
+	src/linux/cgroup/resource_changes.h \
+	src/linux/cgroup/scope.c \
+	src/linux/cgroup/scope.h \
+	src/linux/cgroup/stats.c \
+	src/linux/cgroup/stats.h \
+	src/linux/cgroup/unit.c \
+	src/linux/cgroup/unit.h \
+	src/linux/cgroup/usage.c \
+	src/linux/cgroup/usage.h \
+	src/linux/cgroup/variant.c \
+	src/linux/cgroup/variant.h \
+	src/linux/hooks/hooks.c \
+	src/linux/hooks/hooks.h \
+	src/linux/namespaces/namespaces.c \
+	src/linux/namespaces/namespaces.h \
+	src/linux/namespaces/tunables.c \
+	src/linux/network/net_devices.c \
+	src/linux/network/network.h \
+	src/linux/network/private_network.c \
+	src/linux/process/attributes.c \
+	src/linux/process/credentials.c \
+	src/linux/process/prepare.c \
+	src/linux/process/process.h \
+	src/linux/process/process_steps.h \
+	src/linux/process/program.c \
+	src/linux/process/streams.c \
+	src/linux/rdt/rdt.c \
+	src/linux/rdt/rdt.h \
+	src/linux/rootfs/assemble.c \
+	src/linux/rootfs/bind.c \
+	src/linux/rootfs/cgroup_view.c \
+	src/linux/rootfs/copy_up.c \
+	src/linux/rootfs/device_nodes.c \
+	src/linux/rootfs/filesystem.c \
+	src/linux/rootfs/hosts_file.c \
+	src/linux/rootfs/mount.c \
+	src/linux/rootfs/pivot.c \
+	src/linux/rootfs/rootfs.h \
+	src/linux/rootfs/rootfs_steps.h \
+	src/linux/rootfs/scratch.c \
+	src/linux/rootfs/seal.c \
+	src/linux/seccomp/bpf.c \
+	src/linux/seccomp/bpf.h \
+	src/linux/seccomp/cache.c \
+	src/linux/seccomp/cache.h \
+	src/linux/seccomp/calls.c \
+	src/linux/seccomp/calls.h \
+	src/linux/seccomp/engine.c \
+	src/linux/seccomp/engine.h \
+	src/linux/seccomp/filter.c \
+	src/linux/seccomp/filter.h \
+	src/linux/seccomp/library.c \
+	src/linux/seccomp/library.h \
+	src/linux/seccomp/lists.c \
+	src/linux/seccomp/lists.h \
+	src/linux/seccomp/rules.c \
+	src/linux/seccomp/rules.h \
+	src/monitor/monitor.c \
+	src/monitor/monitor.h \
+	src/monitor/observe.c \
+	src/policy/config/capabilities.c \
+	src/policy/config/capabilities.h \
+	src/policy/config/cgroup_location.h \
+	src/policy/config/defaults.c \
+	src/policy/config/defaults.h \
+	src/policy/config/hook_stages.c \
+	src/policy/config/hook_stages.h \
+	src/policy/config/host_rules.c \
+	src/policy/config/host_rules.h \
+	src/policy/config/mount_options.c \
+	src/policy/config/mount_options.h \
+	src/policy/config/names.c \
+	src/policy/config/names.h \
+	src/policy/config/namespace_types.c \
+	src/policy/config/namespace_types.h \
+	src/policy/config/sysctl.c \
+	src/policy/config/sysctl.h \
+	src/policy/config/validate.c \
+	src/policy/config/validate.h \
+	src/policy/plan.c \
+	src/policy/plan.h \
+	src/policy/policy.h \
+	src/policy/process_plan.c \
+	src/policy/process_plan.h \
+	src/policy/profile/changes.c \
+	src/policy/profile/facts.h \
+	src/policy/profile/profile.c \
+	src/policy/profile/profile.h \
+	src/policy/profile/quantity.c \
+	src/policy/profile/quantity.h \
+	src/policy/profile/rewrite.c \
+	src/policy/profile/rewrite.h \
+	src/policy/profile/rewrite_devices.c \
+	src/policy/profile/rewrite_limits.c \
+	src/policy/profile/rewrite_monitor.c \
+	src/policy/profile/rewrite_mounts.c \
+	src/policy/profile/rewrite_namespaces.c \
+	src/policy/profile/rewrite_process.c \
+	src/policy/profile/rewrite_resources.c \
+	src/policy/profile/rewrite_root.c \
+	src/policy/profile/setting_values.c \
+	src/policy/profile/settings.c \
+	src/policy/profile/settings.h \
+	src/protocol/gateway_messages.h \
+	src/protocol/outcome.c \
+	src/protocol/outcome.h \
+	src/protocol/report.c \
+	src/protocol/report.h \
+	src/runtime/audit.c \
+	src/runtime/audit.h \
+	src/runtime/child.c \
+	src/runtime/child.h \
+	src/runtime/create.c \
+	src/runtime/decide.c \
+	src/runtime/decide.h \
+	src/runtime/exec.c \
+	src/runtime/helpers.c \
+	src/runtime/helpers.h \
+	src/runtime/monitor_client.c \
+	src/runtime/monitor_client.h \
+	src/runtime/mount_service.c \
+	src/runtime/notify.c \
+	src/runtime/notify.h \
+	src/runtime/parent.c \
+	src/runtime/parent.h \
+	src/runtime/reaper.c \
+	src/runtime/reaper.h \
+	src/runtime/runtime.h \
+	src/runtime/start.c \
+	src/runtime/state/live.c \
+	src/runtime/state/state.h \
+	src/runtime/state/state_format.c \
+	src/runtime/state/store.c \
+	src/runtime/status.c \
+	src/runtime/status.h \
+	src/runtime/teardown.c \
+	src/sys/channel.c \
+	src/sys/channel.h \
+	src/sys/file.c \
+	src/sys/file.h \
+	src/sys/id_maps.c \
+	src/sys/loop.c \
+	src/sys/loop.h \
+	src/sys/netlink.c \
+	src/sys/netlink.h \
+	src/sys/passwd.c \
+	src/sys/passwd.h \
+	src/sys/procfs.c \
+	src/sys/procfs.h \
+	src/sys/root.c \
+	src/sys/root.h \
+	src/sys/sealed_copy.c \
+	src/sys/sealed_copy.h \
 	src/sys/syscalls.h \
-	src/sys/task.c src/sys/task.h \
-	src/sys/unix.c src/sys/unix.h \
-	src/config/capabilities.c src/config/capabilities.h \
-	src/config/cgroup.h \
-	src/config/defaults.c src/config/defaults.h \
-	src/config/extras.h \
-	src/config/hook_stages.c src/config/hook_stages.h \
-	src/config/mount_options.c src/config/mount_options.h \
-	src/config/names.c src/config/names.h \
-	src/config/namespace_types.c src/config/namespace_types.h \
-	src/config/plan.c src/config/plan.h \
-	src/config/process_plan.c src/config/process_plan.h \
-	src/config/sysctl.c src/config/sysctl.h \
-	src/config/validate.c src/config/validate.h \
-	src/namespaces/enter.c \
-	src/namespaces/id_maps.c \
-	src/namespaces/namespaces.h \
-	src/namespaces/tunables.c \
-	src/network/devices.c \
-	src/network/network.h \
-	src/network/private.c \
-	src/rootfs/assemble.c \
-	src/rootfs/bind.c \
-	src/rootfs/cgroup_view.c \
-	src/rootfs/copy_up.c \
-	src/rootfs/devices.c \
-	src/rootfs/enter.c \
-	src/rootfs/filesystem.c \
-	src/rootfs/hosts.c \
-	src/rootfs/mount.c \
-	src/rootfs/rootfs.h \
-	src/rootfs/scratch.c \
-	src/rootfs/seal.c \
-	src/rootfs/steps.h \
-	src/process/attributes.c \
-	src/process/credentials.c \
-	src/process/prepare.c \
-	src/process/process.h \
-	src/process/program.c \
-	src/process/steps.h \
-	src/process/streams.c \
-	src/hooks/hooks.c src/hooks/hooks.h \
-	src/rdt/rdt.c src/rdt/rdt.h \
-	src/state/format.c \
-	src/state/live.c \
-	src/state/state.h \
-	src/state/store.c \
-	src/supervisor/audit.c src/supervisor/audit.h \
-	src/supervisor/observe.c \
-	src/supervisor/outcome.c src/supervisor/outcome.h \
-	src/supervisor/report.c src/supervisor/report.h \
-	src/supervisor/supervisor.c src/supervisor/supervisor.h \
-	src/supervisor/watch.c src/supervisor/watch.h \
-	src/launch/create.c \
-	src/launch/exec.c \
-	src/launch/foreground.c src/launch/foreground.h \
-	src/launch/inside.c src/launch/inside.h \
-	src/launch/launch.h \
-	src/launch/mount_service.c \
-	src/launch/notify.c src/launch/notify.h \
-	src/launch/outside.c src/launch/outside.h \
-	src/launch/reaper.c src/launch/reaper.h \
-	src/launch/relay.c src/launch/relay.h \
-	src/launch/resolve.h \
-	src/launch/start.c \
-	src/launch/status.c src/launch/status.h \
-	src/launch/supervise.c src/launch/supervise.h \
-	src/launch/survey_owners.c \
-	src/launch/teardown.c \
-	src/sandbox/attend.c src/sandbox/attend.h \
-	src/sandbox/capture.c src/sandbox/capture.h \
-	src/sandbox/feed.c src/sandbox/feed.h \
-	src/sandbox/layout.c src/sandbox/layout.h \
-	src/sandbox/sandbox.c src/sandbox/sandbox.h \
-	src/sandbox/system.c
+	src/sys/task.c \
+	src/sys/task.h \
+	src/sys/unix.c \
+	src/sys/unix.h \
+	src/tools/doctor/check_cgroups.c \
+	src/tools/doctor/check_engines.c \
+	src/tools/doctor/check_users.c \
+	src/tools/doctor/doctor.c \
+	src/tools/doctor/doctor.h \
+	src/tools/doctor/trial.c \
+	src/tools/install/config_file.c \
+	src/tools/install/containerd.c \
+	src/tools/install/crio.c \
+	src/tools/install/docker.c \
+	src/tools/install/engines.h \
+	src/tools/install/install.c \
+	src/tools/install/install.h \
+	src/tools/install/podman.c \
+	src/tools/install/toml.c \
+	src/tools/install/toml.h \
+	src/tools/install/toml_file.c \
+	src/tools/sandbox/capture.c \
+	src/tools/sandbox/capture.h \
+	src/tools/sandbox/layout.c \
+	src/tools/sandbox/layout.h \
+	src/tools/sandbox/sandbox.c \
+	src/tools/sandbox/sandbox.h \
+	src/tools/sandbox/session.c \
+	src/tools/sandbox/session.h \
+	src/tools/sandbox/stdin_forwarder.c \
+	src/tools/sandbox/stdin_forwarder.h \
+	src/tools/sandbox/system_files.c
 
 agentbox_SOURCES += \
-	src/cli/attachment.c src/cli/attachment.h \
-	src/cli/cli.h \
+	src/cli/attachment.c \
+	src/cli/attachment.h \
 	src/cli/cmd_create.c \
 	src/cli/cmd_delete.c \
 	src/cli/cmd_events.c \
 	src/cli/cmd_exec.c \
-	src/cli/cmd_explain.c \
 	src/cli/cmd_features.c \
 	src/cli/cmd_kill.c \
 	src/cli/cmd_pause.c \
-	src/cli/cmd_profile.c \
 	src/cli/cmd_ps.c \
-	src/cli/cmd_sandbox.c \
 	src/cli/cmd_spec.c \
 	src/cli/cmd_start.c \
 	src/cli/cmd_state.c \
 	src/cli/cmd_update.c \
-	src/cli/commands.c src/cli/commands.h \
-	src/cli/main.c \
-	src/cli/options.c src/cli/options.h \
-	src/cli/print.c
+	src/cli/commands.c \
+	src/cli/commands.h \
+	src/command/dispatch.c \
+	src/tools/cmd_doctor.c \
+	src/tools/cmd_explain.c \
+	src/tools/cmd_install.c \
+	src/tools/cmd_profile.c \
+	src/tools/cmd_sandbox.c

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/list.h"
-#include "libocispec/text.h"
+#include "libocispec/json_text.h"
 
 bool text_equal(const char *a, const char *b)
 {

@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "cli/options.h"
+#include "command/options.h"
 
 #define MAX_PASSED_FDS (1 << 20)
 

@@ -1,8 +1,8 @@
 /* The options that `create`, `run` and `exec` share. */
 #pragma once
 
-#include "cli/cli.h"
-#include "launch/launch.h"
+#include "command/command.h"
+#include "runtime/runtime.h"
 
 /* clang-format off */
 #define ATTACHMENT_OPTIONS \

@@ -4,9 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/attachment.h"
-#include "config/namespace_types.h"
-#include "launch/foreground.h"
-#include "launch/notify.h"
+#include "command/foreground.h"
+#include "policy/config/namespace_types.h"
+#include "runtime/notify.h"
 
 /* clang-format off */
 #define CREATE_OPTIONS \

@@ -3,11 +3,11 @@
 
 #include "base/arena.h"
 #include "base/document.h"
-#include "cgroup/stats.h"
-#include "cgroup/usage.h"
-#include "cli/cli.h"
-#include "profile/quantity.h"
-#include "state/state.h"
+#include "command/command.h"
+#include "linux/cgroup/stats.h"
+#include "linux/cgroup/usage.h"
+#include "policy/profile/quantity.h"
+#include "runtime/state/state.h"
 
 static const struct option options[] = {
 	{ "interval", 0, "DURATION", "how often to print statistics; the default is 5s" },

@@ -3,7 +3,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "cli/attachment.h"
-#include "launch/foreground.h"
+#include "command/foreground.h"
 
 #define EXIT_EXEC_FAILED 255
 

@@ -1,13 +1,13 @@
 #include "base/document.h"
 #include "base/list.h"
-#include "cli/cli.h"
-#include "config/capabilities.h"
-#include "config/hook_stages.h"
-#include "config/mount_options.h"
-#include "config/names.h"
-#include "config/namespace_types.h"
-#include "profile/profile.h"
-#include "seccomp/filter.h"
+#include "command/command.h"
+#include "linux/seccomp/filter.h"
+#include "policy/config/capabilities.h"
+#include "policy/config/hook_stages.h"
+#include "policy/config/mount_options.h"
+#include "policy/config/names.h"
+#include "policy/config/namespace_types.h"
+#include "policy/profile/profile.h"
 
 static int print_features(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {

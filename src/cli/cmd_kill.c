@@ -1,5 +1,5 @@
-#include "cli/cli.h"
-#include "launch/launch.h"
+#include "command/command.h"
+#include "runtime/runtime.h"
 
 static int send_signal(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {

@@ -1,6 +1,6 @@
 /* `pause` and `resume`. */
-#include "cli/cli.h"
-#include "launch/status.h"
+#include "command/command.h"
+#include "runtime/status.h"
 
 static int set_frozen(const struct globals *globals, const char *id, bool frozen, struct error *err)
 {

@@ -3,8 +3,8 @@
 #include "base/document.h"
 #include "base/list.h"
 #include "base/text.h"
-#include "cli/options.h"
-#include "state/state.h"
+#include "command/options.h"
+#include "runtime/state/state.h"
 #include "sys/task.h"
 
 static int run_host_ps(oci_strings command, char **output, struct error *err)

@@ -5,8 +5,8 @@
 #include "base/document.h"
 #include "base/list.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "config/defaults.h"
+#include "command/command.h"
+#include "policy/config/defaults.h"
 #include "sys/file.h"
 
 static int write_new_file(const char *path, const char *text, struct error *err)

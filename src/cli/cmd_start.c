@@ -1,5 +1,5 @@
 #include "cli/attachment.h"
-#include "launch/notify.h"
+#include "runtime/notify.h"
 
 static int start(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {

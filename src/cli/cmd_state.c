@@ -3,8 +3,8 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/options.h"
-#include "launch/status.h"
+#include "command/options.h"
+#include "runtime/status.h"
 #include "sys/passwd.h"
 
 static const char *user_name(uint32_t uid)

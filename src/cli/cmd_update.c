@@ -2,12 +2,12 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cgroup/changes.h"
-#include "cli/cli.h"
-#include "profile/profile.h"
-#include "profile/quantity.h"
-#include "rdt/rdt.h"
-#include "state/state.h"
+#include "command/command.h"
+#include "linux/cgroup/resource_changes.h"
+#include "linux/rdt/rdt.h"
+#include "policy/profile/profile.h"
+#include "policy/profile/quantity.h"
+#include "runtime/state/state.h"
 
 static const struct option options[] = {
 	{ "resources", 'r', "FILE", "read the limits as JSON from FILE, or - for stdin" },
@@ -165,7 +165,7 @@ static int run(const struct globals *globals, const struct arguments *arguments,
 	TRY(container_load_config(&container, &config, err));
 	TRY(profile_from_json(container.state.profile, &profile, err));
 	drop_device_rules(&config.linux_.resources, &change);
-	TRY(profile_hold_resources(&profile, &config, &change, err));
+	TRY(profile_apply_to_update(&profile, &config, &change, err));
 	TRY(update_rdt(arguments, &profile, id, &config.linux_.intel_rdt, err));
 	TRY(update_cgroup(&container.state.cgroup, &config.linux_.resources, &change, err));
 	config.linux_.set = true;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/cli.h"
+#include "command/command.h"
 
 /* In the order of the help, ending with NULL. */
 extern const struct command *const commands[];

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "seccomp/bpf.h"
+#include "linux/seccomp/bpf.h"
 #include "sys/task.h"
 
 #define NOBODY 65534

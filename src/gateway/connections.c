@@ -4,12 +4,12 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "gateway/client_hello.h"
 #include "gateway/dialer.h"
 #include "gateway/events.h"
-#include "gateway/pump.h"
+#include "gateway/forwarder.h"
 #include "gateway/sockets.h"
-#include "gateway/stand_ins.h"
-#include "gateway/tls_hello.h"
+#include "gateway/synthetic_addresses.h"
 #include "sys/file.h"
 #include "sys/unix.h"
 
@@ -18,14 +18,14 @@
 struct connection {
 	enum {
 		FREE,
-		GREETING, /* outbound: waits for the TLS hello */
-		QUEUED,   /* outbound: waits for room to ask the dialer */
+		AWAITING_HELLO, /* outbound: waits for the TLS hello */
+		QUEUED,         /* outbound: waits for room to ask the dialer */
 		DIALING,
 		ENTERING, /* inbound: connects to the workload */
 		RELAYING,
 	} state;
 	uint32_t serial;
-	struct pump pump;
+	struct forwarder forwarder;
 	struct in6_addr target; /* in the private network */
 	bool named;             /* whether that stands for the event's host */
 	int64_t deadline;
@@ -42,7 +42,7 @@ static struct {
 	uint32_t serial;
 } table;
 
-static uint8_t hello[TLS_HELLO_LIMIT];
+static uint8_t hello[CLIENT_HELLO_LIMIT];
 
 void connections_open(host_rules rules, int dialer, size_t capacity)
 {
@@ -50,7 +50,7 @@ void connections_open(host_rules rules, int dialer, size_t capacity)
 	table.dialer = dialer;
 	table.slots.items = NEW_ARRAY(struct connection, capacity);
 	table.slots.capacity = capacity;
-	pumps_open();
+	forwarders_open();
 }
 
 static struct watch watch_of(const struct connection *connection, enum side side)
@@ -61,37 +61,38 @@ static struct watch watch_of(const struct connection *connection, enum side side
 
 static int attach(struct connection *connection, enum side side, int fd)
 {
-	connection->pump.sides[side] =
-		(struct pump_side){ .fd = fd, .ended = connection->pump.sides[side].ended };
+	connection->forwarder.sides[side] =
+		(struct forwarder_side){ .fd = fd, .ended = connection->forwarder.sides[side].ended };
 	return fd < 0 ? fd : loop_add(fd, LOOP_EDGES, watch_of(connection, side));
 }
 
 /* Reports first, so that whoever sees the connection end can count on its event. */
 static void finish(struct connection *connection, enum gateway_reason reason)
 {
-	struct pump *pump = &connection->pump;
+	struct forwarder *forwarder = &connection->forwarder;
 
 	connection->event.reason = reason;
-	connection->event.sent = pump->sides[INSIDE].carried;
-	connection->event.received = pump->sides[OUTSIDE].carried;
+	connection->event.sent = forwarder->sides[INSIDE].carried;
+	connection->event.received = forwarder->sides[OUTSIDE].carried;
 	event_send(&connection->event);
-	pump_release(pump);
-	FOR_EACH_IN_ARRAY (side, pump->sides)
-		(reason != GATEWAY_OK || pump->broken ? inet_abort : fd_close)(&side->fd);
+	forwarder_release(forwarder);
+	FOR_EACH_IN_ARRAY (side, forwarder->sides)
+		(reason != GATEWAY_OK || forwarder->broken ? inet_abort : fd_close)(&side->fd);
 	*connection = (struct connection){ .next_free = table.first_free };
 	table.first_free = connection;
 }
 
 static void relay(struct connection *connection)
 {
-	enum pump_state state = pump_run(&connection->pump);
+	enum forwarder_state state = forwarder_run(&connection->forwarder);
 
 	connection->state = RELAYING;
-	if (state == PUMP_DONE)
+	if (state == FORWARDER_DONE)
 		finish(connection, GATEWAY_OK);
-	else if (state == PUMP_BUSY)
+	else if (state == FORWARDER_BUSY)
 		for (enum side side = INSIDE; side <= OUTSIDE; side++)
-			loop_change(connection->pump.sides[side].fd, LOOP_EDGES, watch_of(connection, side));
+			loop_change(connection->forwarder.sides[side].fd, LOOP_EDGES,
+				    watch_of(connection, side));
 }
 
 /* Never waits, because the dialer may be waiting for us. */
@@ -130,7 +131,7 @@ static void ask_for_queued(void)
 }
 
 /* An address that is listed for port 443 must not become a way to every name that is served there. */
-static bool may_greet(const struct connection *connection, const char *server_name)
+static bool server_name_is_allowed(const struct connection *connection, const char *server_name)
 {
 	if (connection->named)
 		return text_equal(server_name, connection->event.host);
@@ -140,17 +141,17 @@ static bool may_greet(const struct connection *connection, const char *server_na
 /* Leaves a copy in `hello`, and returns its length. 0 if there is none yet, or the connection has ended. */
 static size_t check_hello(struct connection *connection, bool last_chance)
 {
-	ssize_t count = recv(connection->pump.sides[INSIDE].fd, hello, sizeof(hello), MSG_PEEK);
+	ssize_t count = recv(connection->forwarder.sides[INSIDE].fd, hello, sizeof(hello), MSG_PEEK);
 	char name[HOST_NAME_SIZE];
-	enum tls_hello result = tls_hello_read(hello, count < 0 ? 0 : (size_t)count, name);
+	enum client_hello result = client_hello_read(hello, count < 0 ? 0 : (size_t)count, name);
 
-	if (result == TLS_HELLO_COMPLETE && may_greet(connection, name))
+	if (result == CLIENT_HELLO_COMPLETE && server_name_is_allowed(connection, name))
 		return (size_t)count;
-	if (result == TLS_HELLO_COMPLETE && name[0])
+	if (result == CLIENT_HELLO_COMPLETE && name[0])
 		memcpy(connection->event.host, name, strlen(name) + 1);
-	if (result != TLS_HELLO_INCOMPLETE || last_chance)
+	if (result != CLIENT_HELLO_INCOMPLETE || last_chance)
 		finish(connection,
-		       result == TLS_HELLO_COMPLETE ? GATEWAY_WRONG_SERVER_NAME : GATEWAY_NOT_TLS);
+		       result == CLIENT_HELLO_COMPLETE ? GATEWAY_WRONG_SERVER_NAME : GATEWAY_NOT_TLS);
 	return 0;
 }
 
@@ -163,8 +164,8 @@ static void send_hello(struct connection *connection)
 	size_t length = check_hello(connection, true);
 	char name[HOST_NAME_SIZE];
 
-	if (length > 0 && tls_hello_read(hello, pump_send_copy(&connection->pump, hello, length), name) !=
-				  TLS_HELLO_COMPLETE)
+	if (length > 0 && client_hello_read(hello, forwarder_send_copy(&connection->forwarder, hello, length),
+					    name) != CLIENT_HELLO_COMPLETE)
 		finish(connection, GATEWAY_UNREACHABLE);
 }
 
@@ -207,7 +208,7 @@ static void await_hello(struct connection *connection, bool last_chance)
 /* Returns whether the host is a name. */
 static bool describe_target(const struct in6_addr *address, struct gateway_event *event)
 {
-	const char *name = stand_in_name(address);
+	const char *name = synthetic_name(address);
 
 	if (name)
 		memcpy(event->host, name, strlen(name) + 1);
@@ -232,7 +233,7 @@ static void leave(struct connection *connection)
 			      : !host_rules_allow_address(table.rules, &connection->target, port)) {
 		finish(connection, GATEWAY_NOT_LISTED);
 	} else if (port == TLS_PORT) {
-		connection->state = GREETING;
+		connection->state = AWAITING_HELLO;
 		connection->deadline = loop_deadline(HELLO_MS);
 	} else {
 		dial(connection);
@@ -241,7 +242,7 @@ static void leave(struct connection *connection)
 
 static int connect_inside(struct connection *connection)
 {
-	struct pump_side *inside = &connection->pump.sides[INSIDE];
+	struct forwarder_side *inside = &connection->forwarder.sides[INSIDE];
 
 	if (inside->fd < 0) {
 		TRY(attach(connection, INSIDE, inet_open(&connection->target, SOCK_STREAM)));
@@ -256,12 +257,13 @@ static void enter(struct connection *connection)
 	int result = connect_inside(connection);
 
 	if (result == -ECONNREFUSED && address_is_ipv4(&connection->target)) {
-		fd_close(&connection->pump.sides[INSIDE].fd);
+		fd_close(&connection->forwarder.sides[INSIDE].fd);
 		connection->target = in6addr_loopback;
 		/* Events that are still on their way belong to the socket that failed. */
 		connection->serial = ++table.serial;
-		connection->pump.broken = connection->pump.sides[OUTSIDE].ended = false;
-		loop_change(connection->pump.sides[OUTSIDE].fd, LOOP_EDGES, watch_of(connection, OUTSIDE));
+		connection->forwarder.broken = connection->forwarder.sides[OUTSIDE].ended = false;
+		loop_change(connection->forwarder.sides[OUTSIDE].fd, LOOP_EDGES,
+			    watch_of(connection, OUTSIDE));
 		result = connect_inside(connection);
 	}
 	connection->state = ENTERING;
@@ -282,12 +284,12 @@ static struct connection *take_slot(void)
 	return connection;
 }
 
-bool connection_accept(const struct door *door)
+bool connection_accept(const struct listener *listener)
 {
-	struct connection accepted = { .pump.sides = { { -1 }, { -1 } }, .event.port = door->port };
-	bool inbound = door->kind == DOOR_INBOUND;
+	struct connection accepted = { .forwarder.sides = { { -1 }, { -1 } }, .event.port = listener->port };
+	bool inbound = listener->kind == LISTENER_INBOUND;
 	union endpoint end = { 0 };
-	int fd = accept4(door->fd, &end.any, &(socklen_t){ sizeof(end) }, SOCK_NONBLOCK);
+	int fd = accept4(listener->fd, &end.any, &(socklen_t){ sizeof(end) }, SOCK_NONBLOCK);
 
 	if (fd < 0)
 		return errno == ECONNABORTED;
@@ -328,8 +330,8 @@ void connection_ready(struct watch watch, uint32_t events)
 
 	if (connection->state == FREE || connection->serial != watch.serial)
 		return;
-	pump_notice(&connection->pump, watch.kind == WATCH_INSIDE ? INSIDE : OUTSIDE, events);
-	if (connection->state == GREETING)
+	forwarder_notice(&connection->forwarder, watch.kind == WATCH_INSIDE ? INSIDE : OUTSIDE, events);
+	if (connection->state == AWAITING_HELLO)
 		await_hello(connection, events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
 	else if (connection->state == ENTERING && watch.kind == WATCH_INSIDE)
 		enter(connection);
@@ -340,14 +342,14 @@ void connection_ready(struct watch watch, uint32_t events)
 void connections_expire(void)
 {
 	FOR_EACH (connection, table.slots)
-		if (connection->state == GREETING && loop_passed(connection->deadline))
+		if (connection->state == AWAITING_HELLO && loop_passed(connection->deadline))
 			await_hello(connection, true);
 }
 
 bool connections_sending(void)
 {
 	FOR_EACH (connection, table.slots) {
-		const struct pump_side *inside = &connection->pump.sides[INSIDE];
+		const struct forwarder_side *inside = &connection->forwarder.sides[INSIDE];
 		char byte;
 
 		if (connection->state == FREE || connection->state == ENTERING || inside->ended)
@@ -362,11 +364,11 @@ bool connections_sending(void)
 void connections_close(void)
 {
 	FOR_EACH (connection, table.slots) {
-		connection->pump.broken |= !connection->pump.sides[INSIDE].ended;
+		connection->forwarder.broken |= !connection->forwarder.sides[INSIDE].ended;
 		if (connection->state == RELAYING)
 			finish(connection, GATEWAY_OK);
 		else if (connection->state != FREE)
 			finish(connection,
-			       connection->state == GREETING ? GATEWAY_NOT_TLS : GATEWAY_UNREACHABLE);
+			       connection->state == AWAITING_HELLO ? GATEWAY_NOT_TLS : GATEWAY_UNREACHABLE);
 	}
 }

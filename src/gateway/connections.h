@@ -1,22 +1,22 @@
 /* The relay's connections, from accept to their event. */
 #pragma once
 
-#include "gateway/doors.h"
-#include "gateway/loop.h"
+#include "gateway/listeners.h"
+#include "sys/loop.h"
 
 enum relay_watch {
 	WATCH_INSIDE,
 	WATCH_OUTSIDE,
 	WATCH_DIALER,
-	WATCH_DOOR,
+	WATCH_LISTENER,
 	WATCH_INIT,
-	WATCH_SUPERVISOR,
+	WATCH_MONITOR,
 };
 
 /* `dialer` is -1 without rules. */
 void connections_open(host_rules rules, int dialer, size_t capacity);
 /* False if no client was waiting. */
-bool connection_accept(const struct door *door);
+bool connection_accept(const struct listener *listener);
 void connection_ready(struct watch watch, uint32_t events);
 /* False if the dialer has gone. */
 bool connections_hear_dialer(uint32_t events);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "gateway/gateway.h"
+#include "protocol/gateway_messages.h"
 
 #define MOST_CONNECTIONS 4096
 

@@ -21,7 +21,7 @@
 #define MOST_POINTERS 32
 #define MOST_RECORDS 256
 #define MOST_ALIASES 12
-#define STAND_IN_LIFETIME 60
+#define SYNTHETIC_LIFETIME 60
 
 struct header {
 	uint32_t id, flags, questions, answers;
@@ -115,7 +115,7 @@ size_t dns_write_reply(uint8_t message[DNS_MESSAGE_SIZE], const struct dns_quest
 		       const struct in6_addr *address)
 {
 	const uint32_t record[] = { POINTER << 8 | HEADER_SIZE, DNS_TYPE_A, CLASS_INTERNET, 0,
-				    STAND_IN_LIFETIME,          4 };
+				    SYNTHETIC_LIFETIME,         4 };
 	uint32_t flags = FLAG_REPLY | FLAG_AUTHORITATIVE | FLAG_HAVE_RECURSION |
 			 ((uint32_t)message[2] << 8 & FLAG_WANT_RECURSION) | (exists ? 0 : CODE_NO_SUCH_NAME);
 	uint8_t *at = message + question->end;

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "config/host_rules.h"
+#include "policy/config/host_rules.h"
 
 #define DNS_PORT 53
 /* Holds any message that we write. */

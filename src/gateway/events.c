@@ -18,7 +18,7 @@ static const struct {
 	[GATEWAY_TOO_MANY] = { "too-many-connections", GATEWAY_DENIED },
 };
 
-static int supervisor = -1;
+static int monitor = -1;
 
 const char *gateway_reason_name(enum gateway_reason reason)
 {
@@ -27,13 +27,13 @@ const char *gateway_reason_name(enum gateway_reason reason)
 
 void events_open(int events)
 {
-	supervisor = events;
+	monitor = events;
 }
 
 void event_send(struct gateway_event *event)
 {
 	event->outcome = reasons[event->reason].outcome;
-	if (TEMP_FAILURE_RETRY(send(supervisor, event, sizeof(*event), MSG_NOSIGNAL)) < 0)
+	if (TEMP_FAILURE_RETRY(send(monitor, event, sizeof(*event), MSG_NOSIGNAL)) < 0)
 		_exit(1);
 }
 

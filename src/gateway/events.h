@@ -1,8 +1,8 @@
 /* The relay's end of `events`. */
 #pragma once
 
-#include "gateway/gateway.h"
+#include "protocol/gateway_messages.h"
 
 void events_open(int events);
-/* Fills in the outcome, and waits for room. Once the supervisor has gone, the process ends here. */
+/* Fills in the outcome, and waits for room. Once the monitor has gone, the process ends here. */
 void event_send(struct gateway_event *event);

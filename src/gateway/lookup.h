@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gateway/dns.h"
-#include "gateway/loop.h"
+#include "sys/loop.h"
 
 /* The kind of the watches that go to lookup_ready. */
 #define WATCH_LOOKUP 0

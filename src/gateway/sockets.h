@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "config/host_rules.h"
+#include "policy/config/host_rules.h"
 
 union endpoint {
 	struct sockaddr any;

@@ -9,18 +9,18 @@ enum message_type {
 	MESSAGE_CLOSED, /* not sent: the other end has gone, or has called execve */
 	MESSAGE_ERROR,
 	MESSAGE_PROCEED,
-	MESSAGE_WANT_ID_MAPS,
-	MESSAGE_PID,        /* value: the final process, as the runtime sees it */
-	MESSAGE_WANT_MOUNT, /* value: an index into the plan's mounts */
-	MESSAGE_MOUNT,      /* fd: that mount, detached */
-	MESSAGE_WANT_HOOKS,
-	MESSAGE_TERMINAL,         /* fd: the pty's master */
-	MESSAGE_READY,            /* value: where the process keeps its private network, or -1 */
-	MESSAGE_ENGINE_LISTENER,  /* value: the descriptor's number in the sender */
-	MESSAGE_PROFILE_LISTENER, /* fd: the profile's seccomp listener */
-	MESSAGE_EXITED,           /* to the supervisor; value: init's wait status */
-	MESSAGE_SCRATCH,          /* to the supervisor; fd: a directory on the scratch tmpfs */
-	MESSAGE_GATEWAY,          /* to the supervisor; fd: the gateway's events */
+	SETUP_WANT_ID_MAPS,
+	SETUP_PID,        /* value: the final process, as the runtime sees it */
+	SETUP_WANT_MOUNT, /* value: an index into the plan's mounts */
+	SETUP_MOUNT,      /* fd: that mount, detached */
+	SETUP_WANT_HOOKS,
+	SETUP_TERMINAL,         /* fd: the pty's master */
+	SETUP_READY,            /* value: where the process keeps its private network, or -1 */
+	SETUP_ENGINE_LISTENER,  /* value: the descriptor's number in the sender */
+	SETUP_PROFILE_LISTENER, /* fd: the profile's seccomp listener */
+	MESSAGE_EXITED,         /* to the supervisor; value: init's wait status */
+	MESSAGE_SCRATCH,        /* to the supervisor; fd: a directory on the scratch tmpfs */
+	MESSAGE_GATEWAY,        /* to the supervisor; fd: the gateway's events */
 };
 
 struct message {

@@ -174,10 +174,10 @@ def syscalls(stage: Stage) -> Iterator[Samplers]:
     yield stage.runs("calls", stage.running("/bin/sh", "-c", script))
 
 
-@case("compiling agentbox's `src/config`", 1.02, rounds=7)
+@case("compiling agentbox's `src/policy/config`", 1.02, rounds=7)
 def compile(stage: Stage) -> Iterator[Samplers]:
     config = stage.running("/bin/sh", "-c", "cd /tmp && PATH=/usr/bin gcc -O2 -D_GNU_SOURCE -iquote /src "
-                           "-iquote /src/src -c /src/src/config/*.c")
+                           "-iquote /src/src -c /src/src/policy/config/*.c")
     for source, place in (("/usr", "/usr"), (Path(__file__).parents[2], "/src")):
         config["mounts"].append(
             {"destination": place, "type": "bind", "source": str(source), "options": ["bind", "ro"]})

@@ -1,8 +1,8 @@
 /* Lines of KEY=VALUE as annotations: our settings, and systemd's properties in GVariant text. */
 #include "fuzz.h"
 
-#include "cgroup/unit.h"
-#include "profile/profile.h"
+#include "linux/cgroup/unit.h"
+#include "policy/profile/profile.h"
 
 static void annotate(const char *name, oci_pairs annotations, bool overridable)
 {

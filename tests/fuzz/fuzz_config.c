@@ -6,11 +6,11 @@
 
 #include <dlfcn.h>
 
-#include "cgroup/unit.h"
-#include "config/plan.h"
-#include "config/validate.h"
-#include "profile/profile.h"
-#include "seccomp/cache.h"
+#include "linux/cgroup/unit.h"
+#include "linux/seccomp/cache.h"
+#include "policy/config/validate.h"
+#include "policy/plan.h"
+#include "policy/profile/profile.h"
 
 static size_t plans_made;
 
@@ -56,7 +56,7 @@ static void require_hardened(const struct rewritten *rewritten, const struct pla
 
 	REQUIRE(memcmp(&plan->process.capabilities, &none, sizeof(none)) == 0);
 	REQUIRE(rewritten->config.process.no_new_privileges);
-	REQUIRE(rewritten->extras.private_network && rewritten->extras.syscalls.enforced);
+	REQUIRE(rewritten->policy.private_network && rewritten->policy.syscalls.enforced);
 	REQUIRE(plan->rootfs.readonly);
 	REQUIRE(namespace_is_fresh(&plan->namespaces, NAMESPACE_MOUNT));
 	REQUIRE(namespace_is_fresh(&plan->namespaces, NAMESPACE_PID));
@@ -75,7 +75,7 @@ static void plan_under(const char *name, const struct oci_config *config, bool w
 	struct rewritten rewritten = { 0 };
 	int joined[NAMESPACE_COUNT];
 	struct plan_inputs inputs = { .config = &rewritten.config,
-				      .extras = &rewritten.extras,
+				      .policy = &rewritten.policy,
 				      .cgroup = NEW(struct cgroup),
 				      .bundle = "/bundle",
 				      .rootfs = "/bundle/rootfs",
@@ -101,7 +101,7 @@ static void plan_under(const char *name, const struct oci_config *config, bool w
 		require_hardened(&rewritten, &plan);
 	plan_cgroup(&rewritten.config);
 	if (!accepted((watched ? filters_compile_watched : filters_compile)(
-			      &rewritten.config.linux_.seccomp, &rewritten.extras.syscalls, &filters, &err),
+			      &rewritten.config.linux_.seccomp, &rewritten.policy.syscalls, &filters, &err),
 		      &err))
 		return;
 	REQUIRE(!profile.hardened || filters.profile.length > 0);

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "gateway/name_files.h"
-#include "rootfs/steps.h"
+#include "linux/rootfs/rootfs_steps.h"
 #include "sys/passwd.h"
 
 static void read_as_the_gateway(const char *text, size_t length)

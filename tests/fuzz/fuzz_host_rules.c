@@ -1,7 +1,7 @@
 /* Entries of `allow-hosts`, one on each line. The lines also serve as the names and addresses asked about. */
 #include "fuzz.h"
 
-#include "config/host_rules.h"
+#include "policy/config/host_rules.h"
 
 #define MAX_LINES 8
 

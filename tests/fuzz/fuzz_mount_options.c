@@ -1,7 +1,7 @@
 /* A mount's type and then its options, one on each line. */
 #include "fuzz.h"
 
-#include "config/mount_options.h"
+#include "policy/config/mount_options.h"
 
 static void fuzz(const char *text, size_t length)
 {

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "profile/profile.h"
+#include "policy/profile/profile.h"
 
 static char directory[] = "/tmp/fuzz-profile-XXXXXX", path[sizeof(directory) + sizeof("/input.json")];
 

@@ -1,8 +1,8 @@
 /* A state.json, with the profile and the changes that it holds. */
 #include "json_mutator.h"
 
-#include "launch/status.h"
-#include "profile/profile.h"
+#include "policy/profile/profile.h"
+#include "runtime/status.h"
 
 static void fuzz(const char *text, size_t length)
 {

@@ -1,7 +1,7 @@
 /* An engine's configuration. Any UTF-8 text, once quoted, must also be a key and a value that read back. */
 #include "fuzz.h"
 
-#include "install/toml.h"
+#include "tools/install/toml.h"
 
 static void fuzz(const char *text, size_t length)
 {

@@ -102,12 +102,12 @@ static int probe_listen(char **args)
 static int probe_connect(char **args)
 {
 	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(number(args[1])) };
-	struct timeval patience = { .tv_sec = 10 };
+	struct timeval timeout = { .tv_sec = 10 };
 	int client = socket(AF_INET, SOCK_STREAM, 0);
 
 	if (client < 0 || inet_pton(AF_INET, args[0], &address.sin_addr) != 1)
 		return 1;
-	setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 	puts(outcome(connect(client, (struct sockaddr *)&address, sizeof(address))));
 	return 0;
 }

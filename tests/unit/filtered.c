@@ -12,7 +12,7 @@
 
 #include "base/document.h"
 #include "base/text.h"
-#include "sys/host.h"
+#include "host/host.h"
 
 struct seccomp_data last_notified;
 const char *runtime_directory;

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 #undef fail
 
-#include "seccomp/bpf.h"
+#include "linux/seccomp/bpf.h"
 
 #define CALL(number, ...) \
 	((struct seccomp_data){ .nr = (number), .arch = NATIVE_AUDIT_ARCH, .args = { __VA_ARGS__ } })

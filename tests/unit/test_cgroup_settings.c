@@ -8,9 +8,9 @@
 #include "base/document.h"
 #include "base/list.h"
 #include "base/text.h"
-#include "cgroup/changes.h"
-#include "cgroup/hierarchy.h"
-#include "cgroup/unit.h"
+#include "linux/cgroup/hierarchy.h"
+#include "linux/cgroup/resource_changes.h"
+#include "linux/cgroup/unit.h"
 
 #undef fail /* cmocka has its own */
 #include <cmocka.h>

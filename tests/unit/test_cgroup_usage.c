@@ -6,8 +6,8 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "cgroup/hierarchy.h"
-#include "cgroup/usage.h"
+#include "linux/cgroup/hierarchy.h"
+#include "linux/cgroup/usage.h"
 #include "sys/file.h"
 
 #undef fail /* cmocka has its own */

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "gateway/confine.h"
-#include "sys/host.h"
+#include "host/host.h"
 #include "sys/task.h"
 
 #define DIALER (JOB_CONNECT | JOB_RESOLVE)

@@ -12,9 +12,9 @@
 
 #include "base/arena.h"
 #include "base/text.h"
-#include "gateway/gateway.h"
+#include "gateway/client_hello.h"
 #include "gateway/name_files.h"
-#include "gateway/tls_hello.h"
+#include "protocol/gateway_messages.h"
 #include "sys/file.h"
 
 struct bytes {
@@ -173,11 +173,11 @@ static struct bytes hello_with(struct bytes extensions, size_t record_size)
 static const char *server_in(struct bytes stream)
 {
 	char name[HOST_NAME_SIZE];
-	enum tls_hello result = tls_hello_read(stream.at, stream.length, name);
+	enum client_hello result = client_hello_read(stream.at, stream.length, name);
 
-	return result == TLS_HELLO_COMPLETE  ? text_copy(name)
-	       : result == TLS_HELLO_INVALID ? "invalid"
-					     : "incomplete";
+	return result == CLIENT_HELLO_COMPLETE  ? text_copy(name)
+	       : result == CLIENT_HELLO_INVALID ? "invalid"
+						: "incomplete";
 }
 
 #define OTHER_EXTENSION "\0\x2b\0\3\2\3\4"

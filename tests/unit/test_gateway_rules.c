@@ -9,7 +9,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "config/host_rules.h"
+#include "policy/config/host_rules.h"
 
 #define FAIL(...) (print_error(__VA_ARGS__), _fail(__FILE__, __LINE__))
 

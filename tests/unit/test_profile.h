@@ -13,7 +13,7 @@
 #include "base/document.h"
 #include "base/list.h"
 #include "base/text.h"
-#include "profile/profile.h"
+#include "policy/profile/profile.h"
 
 #define assert_ok(call) assert_string_equal((call) < 0 ? err.message : "", "")
 

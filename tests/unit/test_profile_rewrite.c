@@ -216,7 +216,7 @@ static void exec_is_held(void **state)
 	struct error err;
 
 	(void)state;
-	assert_ok(profile_hold_process(&profile, &saved, &process, &err));
+	assert_ok(profile_apply_to_exec(&profile, &saved, &process, &err));
 	assert_int_equal(process.user.uid, 65534);
 	assert_int_equal(process.user.additional_gids.count, 0);
 	assert_true(process.no_new_privileges);
@@ -225,12 +225,12 @@ static void exec_is_held(void **state)
 	assert_string_equal(strings_join(profile_syscall_policy(&profile).additions, ","), "chroot");
 
 	process = config_with("'capabilities':{'effective':['CAP_SYS_ADMIN']}", "").process;
-	assert_true(profile_hold_process(&profile, &saved, &process, &err) < 0);
+	assert_true(profile_apply_to_exec(&profile, &saved, &process, &err) < 0);
 	assert_contains(err.message, "CAP_SYS_ADMIN");
 
 	saved = config_with("'rlimits':[{'type':'RLIMIT_NPROC','soft':50,'hard':50}]", "");
 	process = config_with("", "").process;
-	assert_ok(profile_hold_process(&profile, &saved, &process, &err));
+	assert_ok(profile_apply_to_exec(&profile, &saved, &process, &err));
 	assert_int_equal(process.rlimits.count, 1);
 	assert_int_equal(process.rlimits.items[0].hard, 50);
 }
@@ -263,11 +263,11 @@ static void update_is_held(void **state)
 		struct oci_resources update =
 			config_with("", text_format("'resources':{%s}", (*row)[1])).linux_.resources;
 
-		assert_ok(profile_hold_resources(&profile, &saved, &update, &err));
+		assert_ok(profile_apply_to_update(&profile, &saved, &update, &err));
 		assert_string_equal(limits_text(&update), (*row)[2]);
 
 		update = config_with("", "'resources':{'devices':[{'allow':true}]}").linux_.resources;
-		assert_true(profile_hold_resources(&profile, &saved, &update, &err) < 0);
+		assert_true(profile_apply_to_update(&profile, &saved, &update, &err) < 0);
 	}
 }
 
@@ -309,7 +309,7 @@ static void sharing_needs_an_equal(void **state)
 			assert_contains(refusal_of(&ours, &result), row->refusal);
 		} else {
 			assert_string_equal(refusal_of(&ours, &result), "");
-			assert_true(result.extras.private_network);
+			assert_true(result.policy.private_network);
 		}
 	}
 }

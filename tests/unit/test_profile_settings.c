@@ -1,6 +1,6 @@
 #include "tests/unit/test_profile.h"
 
-#include "profile/quantity.h"
+#include "policy/profile/quantity.h"
 
 static void values_have_one_canonical_spelling(void **state)
 {

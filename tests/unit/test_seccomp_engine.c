@@ -9,8 +9,8 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "seccomp/cache.h"
-#include "seccomp/calls.h"
+#include "linux/seccomp/cache.h"
+#include "linux/seccomp/calls.h"
 
 #define SYS_MSEAL 462
 #define ALLOWING(rules) "{'defaultAction':'SCMP_ACT_ALLOW','syscalls':[" rules "]}"

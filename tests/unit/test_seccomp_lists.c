@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/list.h"
-#include "seccomp/calls.h"
+#include "linux/seccomp/calls.h"
 
 #define HIGH_BIT (1ULL << 32)
 #define BAD_FD UINT64_MAX

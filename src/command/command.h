@@ -1,0 +1,49 @@
+/* What every command is given, and how it describes itself. */
+#pragma once
+
+#include "base/error.h"
+#include "libocispec/json.h"
+#include "linux/cgroup/cgroup.h"
+
+struct globals {
+	const char *state_root;
+	bool state_root_given;
+	const char *profile; /* a name or a path; "agent" if none was chosen */
+	enum cgroup_choice cgroup_choice;
+};
+
+struct option {
+	const char *name;
+	char letter;       /* 0 for none */
+	const char *value; /* the value's name in the help; NULL for a switch */
+	const char *help;  /* NULL hides the option */
+};
+
+struct arguments {
+	oci_pairs options; /* by long name, in the order given */
+	oci_strings operands;
+};
+
+struct command {
+	const char *name;
+	const char *operands; /* for the help */
+	const char *summary;
+	const struct option *options;               /* ends with a zeroed entry */
+	const struct option *(*make_options)(void); /* instead, if they come from another table */
+	size_t min_operands, max_operands;
+	bool options_end_at_operand;
+	bool enters_container; /* so the binary must be protected first */
+	int failure_status;    /* 1 if left 0 */
+	/* Returns the exit status, or a negative errno with `err` set. */
+	int (*run)(const struct globals *globals, const struct arguments *arguments, struct error *err);
+};
+
+bool option_given(const struct arguments *arguments, const char *name);
+/* The last value, or NULL. */
+const char *option_value(const struct arguments *arguments, const char *name);
+oci_strings option_values(const struct arguments *arguments, const char *name);
+
+_must_check_ int print_text(const char *text, struct error *err);
+_must_check_ int print_json(const struct json *document, unsigned flags, struct error *err);
+/* Columns padded to their widest cell. `cells` holds the rows one after another, the headings first. */
+_must_check_ int print_table(oci_strings cells, size_t columns, struct error *err);

@@ -1,0 +1,26 @@
+/*
+ * nftables rules in the private namespace. They carry a connection to a listener on a spare port, which
+ * leaves the real port free for the workload's own servers. No protection rests on them.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "policy/config/host_rules.h"
+
+struct redirect {
+	int socket;
+	struct builder batch;
+	int result;
+	bool applied; /* whether the kernel has taken any of it; one without nftables takes none */
+};
+
+/* Starts with rules that refuse everything. */
+void redirect_open(struct redirect *redirect);
+
+/* Each rule outranks those before it. */
+void redirect_accept(struct redirect *redirect, const struct address_range *destination);
+void redirect_to_port(struct redirect *redirect, const struct address_range *destination, uint8_t protocol,
+		      uint16_t port, uint16_t spare_port);
+
+/* Returns the first failure as a negative errno. */
+_must_check_ int redirect_close(struct redirect *redirect);

@@ -1,0 +1,102 @@
+#include "gateway/synthetic_addresses.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "gateway/dns.h"
+#include "gateway/events.h"
+#include "gateway/sockets.h"
+
+/* Leaves out the addresses that end in 0 or 255, which some clients take for a network's. */
+#define NAMES_PER_BLOCK 254
+#define MOST_NAMES (16 * NAMES_PER_BLOCK)
+
+const struct address_range synthetic_range = { { .s6_addr = { [10] = 0xff, 0xff, 198, 19, 16, 0 } },
+					       96 + 20 };
+
+static struct {
+	host_rules rules;
+	char (*names)[HOST_NAME_SIZE];
+	size_t issued;
+	struct dns_question last_denied;
+} table;
+
+void synthetic_addresses_open(host_rules rules)
+{
+	table.rules = rules;
+	table.names = arena_array(MOST_NAMES, HOST_NAME_SIZE);
+}
+
+/* When the table is full, the oldest name gives way. */
+static struct in6_addr synthetic_for(const char *name)
+{
+	struct in6_addr address = synthetic_range.base;
+	size_t index = 0, count = MIN(table.issued, MOST_NAMES);
+
+	while (index < count && !text_equal(table.names[index], name))
+		index++;
+	if (index == count) {
+		index = table.issued++ % MOST_NAMES;
+		memcpy(table.names[index], name, strlen(name) + 1);
+	}
+	address.s6_addr[14] += (uint8_t)(index / NAMES_PER_BLOCK);
+	address.s6_addr[15] = (uint8_t)(index % NAMES_PER_BLOCK + 1);
+	return address;
+}
+
+const char *synthetic_name(const struct in6_addr *address)
+{
+	size_t block = (size_t)address->s6_addr[14] - synthetic_range.base.s6_addr[14],
+	       last = address->s6_addr[15];
+
+	if (!range_contains(&synthetic_range, address) || last < 1 || last > NAMES_PER_BLOCK)
+		return NULL;
+
+	size_t index = block * NAMES_PER_BLOCK + last - 1;
+
+	return index < table.issued ? table.names[index] : NULL;
+}
+
+static void report_denial(const struct dns_question *question)
+{
+	struct gateway_event event = { .reason = GATEWAY_NOT_LISTED };
+	struct dns_question *last = &table.last_denied;
+
+	/* Servers ask who their clients are, which is no attempt to reach anything. */
+	if (question->type == DNS_TYPE_PTR && text_ends_with(question->name, ".arpa"))
+		return;
+	/* One look-up asks about both families. */
+	if (last->type != question->type && text_equal(last->name, question->name)) {
+		*last = (struct dns_question){ 0 };
+		return;
+	}
+	*last = *question;
+	memcpy(event.host, question->name, strlen(question->name));
+	event_send(&event);
+}
+
+bool synthetic_addresses_answer(int socket)
+{
+	uint8_t message[DNS_MESSAGE_SIZE];
+	union endpoint client;
+	socklen_t size = sizeof(client);
+	ssize_t count = recvfrom(socket, message, sizeof(message), 0, &client.any, &size);
+	struct dns_question question;
+	char name[HOST_NAME_SIZE];
+
+	if (count < 0 || !dns_read_query(message, (size_t)count, &question))
+		return count >= 0;
+
+	bool allowed = host_name_parse(question.name, strlen(question.name), name) &&
+		       host_rules_allow_name(table.rules, name, 0);
+	bool has_address = allowed && question.type == DNS_TYPE_A;
+	struct in6_addr address = has_address ? synthetic_for(name) : in6addr_any;
+
+	if (!allowed)
+		report_denial(&question);
+	sendto(socket, message, dns_write_reply(message, &question, allowed, has_address ? &address : NULL),
+	       0, &client.any, size);
+	return true;
+}

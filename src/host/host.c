@@ -1,0 +1,102 @@
+#include "host/host.h"
+
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/file.h"
+
+#define INITIAL_USER_NAMESPACE_INODE 0xEFFFFFFDU
+
+int host_check_kernel(struct error *err)
+{
+	struct utsname host;
+	uint64_t major, minor;
+
+	if (uname(&host) < 0)
+		return fail_errno(err, "cannot read the kernel's version");
+
+	oci_strings parts = strings_split(host.release, ".-+");
+
+	if (parts.count >= 2 && parse_uint(parts.items[0], UINT16_MAX, &major) &&
+	    parse_uint(parts.items[1], UINT16_MAX, &minor) && (major > 5 || (major == 5 && minor >= 14)))
+		return 0;
+	return fail(err, ENOSYS, "Linux %s is too old: 5.14 or later is needed", host.release);
+}
+
+bool host_in_user_namespace(void)
+{
+	static struct oci_bool known;
+	struct stat status;
+
+	if (!known.set && stat("/proc/self/ns/user", &status) == 0)
+		known = OCI_BOOL(status.st_ino != INITIAL_USER_NAMESPACE_INODE);
+	return known.value;
+}
+
+bool host_rootless(void)
+{
+	return geteuid() != 0 || host_in_user_namespace();
+}
+
+uid_t host_outer_uid(void)
+{
+	uid_t uid = geteuid();
+	char *map;
+
+	if (!host_in_user_namespace() || file_read(AT_FDCWD, "/proc/self/uid_map", 64 * KIB, &map, NULL) < 0)
+		return uid;
+
+	oci_strings numbers = strings_split(map, " \n");
+
+	for (size_t i = 0; i + 2 < numbers.count; i += 3) {
+		uint64_t inside, outside, size;
+
+		if (parse_uint(numbers.items[i], UINT32_MAX, &inside) &&
+		    parse_uint(numbers.items[i + 1], UINT32_MAX, &outside) &&
+		    parse_uint(numbers.items[i + 2], UINT32_MAX, &size) && uid >= inside &&
+		    uid - inside < size)
+			return (uid_t)(outside + uid - inside);
+	}
+	return uid;
+}
+
+const char *host_runtime_directory(void)
+{
+	const char *directory = getenv("XDG_RUNTIME_DIR");
+
+	if (!host_rootless())
+		return "/run";
+	return directory && directory[0] == '/' ? directory : NULL;
+}
+
+const char *host_state_directory(void)
+{
+	const char *parent = host_runtime_directory();
+
+	return parent ? text_format("%s/agentbox", parent) : NULL;
+}
+
+bool host_runs_systemd(void)
+{
+	return access("/run/systemd/system/", F_OK) == 0;
+}
+
+bool host_has_apparmor(void)
+{
+	char *enabled;
+
+	return file_read(AT_FDCWD, "/sys/module/apparmor/parameters/enabled", 16, &enabled, NULL) == 0 &&
+	       enabled[0] == 'Y';
+}
+
+bool host_has_selinux(void)
+{
+	struct statfs filesystem;
+
+	return statfs("/sys/fs/selinux", &filesystem) == 0 && (uint32_t)filesystem.f_type == SELINUX_MAGIC;
+}

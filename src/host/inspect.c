@@ -1,0 +1,165 @@
+#include "host/inspect.h"
+
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/passwd.h"
+#include "sys/root.h"
+
+static struct file_id id_of(const struct stat *status)
+{
+	return (struct file_id){ status->st_dev, status->st_ino };
+}
+
+static int inspect_namespace(const struct resolve_request *request, enum namespace_index index,
+			     struct resolved *resolved, struct namespace_facts *facts, struct error *err)
+{
+	const struct namespace_type *type = &namespace_types[index];
+	struct stat joined, own;
+	struct state peer;
+
+	if (fstat(resolved->joined[index], &joined) < 0 ||
+	    stat(text_format("/proc/self/ns/%s", type->file), &own) < 0)
+		return fail_errno(err, "cannot identify the %s namespace", type->name);
+	facts->is_host = file_id_equal(id_of(&joined), id_of(&own));
+	if (facts->is_host || index == NAMESPACE_UTS)
+		return 0;
+
+	int found = container_find_by_namespace(request->state_root, type->flag, joined.st_ino, &peer, err);
+
+	if (found <= 0)
+		return found;
+
+	struct profile *profile = NEW(struct profile);
+
+	if (profile_from_json(peer.profile, profile, err) < 0)
+		return fail_within(err, "cannot share the %s namespace of container %s", type->name, peer.id);
+	facts->peer = profile;
+	facts->peer_id = peer.id;
+	facts->peer_has_private_network = peer.private_network != 0;
+	if (index == NAMESPACE_NETWORK && facts->peer_has_private_network)
+		resolved->network_peer = peer;
+	return 0;
+}
+
+static int directory_status(const struct root *root, const char *path, struct stat *status)
+{
+	_cleanup_close_ int fd = root_resolve(root, path, O_DIRECTORY);
+
+	TRY(fd);
+	return fstat(fd, status) < 0 ? negative_errno() : 0;
+}
+
+/* As opposed to our own trouble in looking, which must not pass for a fact about the image. */
+static bool is_about_image(int result)
+{
+	return result == -ENOENT || result == -ENOTDIR || result == -ELOOP || result == -EACCES ||
+	       result == -EXDEV || result == -ENAMETOOLONG;
+}
+
+/* 1 or 0. A missing directory will be made, unless the image lies on a read-only filesystem. */
+static int takes_mount(const struct root *root, const char *path, struct file_id top, struct file_id *id)
+{
+	struct statvfs filesystem;
+	struct stat status;
+	int result = directory_status(root, path, &status);
+
+	if (result == -ENOENT)
+		return fstatvfs(root->fd, &filesystem) < 0 ? negative_errno()
+							   : !(filesystem.f_flag & ST_RDONLY);
+	if (result < 0)
+		return is_about_image(result) ? 0 : result;
+	*id = id_of(&status);
+	return !file_id_equal(*id, top);
+}
+
+static bool maps_to(oci_id_mappings mappings, uint32_t id, uint32_t owner)
+{
+	uint32_t outside;
+
+	return id_outside(mappings, id, &outside) && outside == owner;
+}
+
+/* By the mode alone, since the workload has no capability that overrides it. */
+static bool can_write(const struct oci_linux *linux_, const struct oci_user *user,
+		      const struct stat *directory)
+{
+	bool in_group = maps_to(linux_->gid_mappings, user->gid, directory->st_gid);
+	mode_t needed = S_IWOTH | S_IXOTH;
+
+	FOR_EACH (gid, user->additional_gids)
+		in_group = in_group || maps_to(linux_->gid_mappings, *gid, directory->st_gid);
+	if (maps_to(linux_->uid_mappings, user->uid, directory->st_uid))
+		needed = S_IWUSR | S_IXUSR;
+	else if (in_group)
+		needed = S_IWGRP | S_IXGRP;
+	return (directory->st_mode & needed) == needed;
+}
+
+static int inspect_image(const struct oci_config *config, const struct resolved *resolved,
+			 struct image_facts *image, struct error *err)
+{
+	struct oci_user user = profile_final_user(&resolved->profile, &config->process.user);
+	_cleanup_(root_close) struct root root = ROOT_INIT;
+	struct file_id tmp = { 0 }, var_tmp = { 0 };
+	struct stat top, host, home;
+
+	TRY(root_open(resolved->rootfs, &root, err));
+	if (fstat(root.fd, &top) < 0 || stat("/", &host) < 0)
+		return fail_errno(err, "cannot examine %s", resolved->rootfs);
+	image->is_host_root = file_id_equal(id_of(&top), id_of(&host));
+
+	int takes_tmp = takes_mount(&root, "/tmp", id_of(&top), &tmp);
+	int takes_var_tmp = takes_tmp < 0 ? takes_tmp : takes_mount(&root, "/var/tmp", id_of(&top), &var_tmp);
+
+	if (takes_var_tmp < 0)
+		return fail_code(err, takes_var_tmp, "cannot examine the image's /tmp and /var/tmp");
+	image->takes_tmp = takes_tmp;
+	image->takes_var_tmp = takes_var_tmp && !(tmp.inode && file_id_equal(tmp, var_tmp));
+	image->home = env_get(config->process.env, "HOME");
+	if (text_empty(image->home)) {
+		struct passwd_entry entry;
+
+		TRY(passwd_lookup(&root, user.uid, &entry, err));
+		image->home = entry.home;
+	}
+
+	int result =
+		text_empty(image->home) ? -ENOENT : directory_status(&root, path_clean(image->home), &home);
+
+	if (result < 0 && !is_about_image(result))
+		return fail_code(err, result, "cannot examine HOME in the image");
+	image->home_writable = result == 0 && !file_id_equal(id_of(&home), id_of(&top)) &&
+			       !file_id_equal(id_of(&home), tmp) && can_write(&config->linux_, &user, &home);
+	return 0;
+}
+
+int inspect_host(const struct resolve_request *request, struct resolved *resolved, struct facts *facts,
+		 struct error *err)
+{
+	static const enum namespace_index judged[] = { NAMESPACE_IPC, NAMESPACE_UTS, NAMESPACE_NETWORK,
+						       NAMESPACE_PID };
+
+	if (!facts->limits_swap)
+		facts->host_has_swap = host_has_swap();
+	if (!facts->limits_pids)
+		facts->root_is_host_root = host_root_is_real();
+	facts->allowed_devices = host_devices_matching(resolved->profile.settings.allow_devices);
+	FOR_EACH_IN_ARRAY (index, judged) {
+		struct namespace_facts *namespace = &facts->namespaces[*index];
+
+		namespace->unknown = resolved->joined[*index] < 0;
+		if (!namespace->unknown && inspect_namespace(request, *index, resolved, namespace, err) < 0) {
+			TRY(resolve_tolerate(request, resolved, err));
+			namespace->unknown = true;
+		}
+	}
+	if (!resolved->rootfs || inspect_image(request->config, resolved, &facts->image, err) < 0) {
+		if (resolved->rootfs)
+			TRY(resolve_tolerate(request, resolved, err));
+		facts->image = (struct image_facts){ .takes_tmp = true, .takes_var_tmp = true };
+	}
+	return inspect_sources(request, resolved, &facts->sources, err);
+}

@@ -1,0 +1,300 @@
+/* What the source of each bind mount really is, judged by its descriptor and not by its name. */
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "host/host.h"
+#include "host/inspect.h"
+#include "policy/config/mount_options.h"
+
+#define MAX_MOUNT_TABLE (256 * MIB)
+
+/* Numbers stand for the magics that the kernel's headers do not export. */
+static const struct kernel_filesystem {
+	const char *name;
+	uint32_t magic; /* 0 if it has none of its own */
+	enum host_file_kind kind;
+} kernel_filesystems[] = {
+	{ "proc", PROC_SUPER_MAGIC, HOST_FILE_PROC },
+	{ "sysfs", SYSFS_MAGIC, HOST_FILE_SYS },
+	{ "cgroup", CGROUP_SUPER_MAGIC, HOST_FILE_SYS },
+	{ "cgroup2", CGROUP2_SUPER_MAGIC, HOST_FILE_SYS },
+	{ "devpts", DEVPTS_SUPER_MAGIC, HOST_FILE_DEV },
+	{ "devtmpfs", 0, HOST_FILE_DEV },
+	{ "apparmorfs", AAFS_MAGIC, HOST_FILE_KERNEL },
+	{ "binder", BINDERFS_SUPER_MAGIC, HOST_FILE_KERNEL },
+	{ "binfmt_misc", BINFMTFS_MAGIC, HOST_FILE_KERNEL },
+	{ "bpf", BPF_FS_MAGIC, HOST_FILE_KERNEL },
+	{ "configfs", 0x62656570, HOST_FILE_KERNEL },
+	{ "debugfs", DEBUGFS_MAGIC, HOST_FILE_KERNEL },
+	{ "efivarfs", EFIVARFS_MAGIC, HOST_FILE_KERNEL },
+	{ "fusectl", 0x65735543, HOST_FILE_KERNEL },
+	{ "mqueue", 0x19800202, HOST_FILE_KERNEL },
+	{ "nfsd", 0x6e667364, HOST_FILE_KERNEL },
+	{ "nsfs", NSFS_MAGIC, HOST_FILE_KERNEL },
+	{ "pidfs", 0x50494446, HOST_FILE_KERNEL },
+	{ "pstore", PSTOREFS_MAGIC, HOST_FILE_KERNEL },
+	{ "resctrl", RDTGROUP_SUPER_MAGIC, HOST_FILE_KERNEL },
+	{ "rpc_pipefs", 0x67596969, HOST_FILE_KERNEL },
+	{ "securityfs", SECURITYFS_MAGIC, HOST_FILE_KERNEL },
+	{ "selinuxfs", SELINUX_MAGIC, HOST_FILE_KERNEL },
+	{ "smackfs", SMACK_MAGIC, HOST_FILE_KERNEL },
+	{ "tracefs", TRACEFS_MAGIC, HOST_FILE_KERNEL },
+	{ "xenfs", XENFS_SUPER_MAGIC, HOST_FILE_KERNEL },
+};
+
+/* Each part is looked up when the first source needs it: most containers bind only regular files. */
+struct host {
+	const char *state_root, *default_state_root;
+	bool has_known_inodes, knows_mounts;
+	struct file_id root, dev, cgroups;
+	socket_places sockets;
+	oci_pairs mounts; /* from place to type, sorted */
+	owner_mappings owners;
+};
+
+static const struct kernel_filesystem *kernel_filesystem(const char *name, uint32_t magic)
+{
+	FOR_EACH_IN_ARRAY (filesystem, kernel_filesystems)
+		if (name ? text_equal(filesystem->name, name) : magic && filesystem->magic == magic)
+			return filesystem;
+	return NULL;
+}
+
+/* Asks no server, so that a dead network filesystem cannot stall it. */
+static int examine(int dir, const char *path, struct statx *status, struct file_id *id)
+{
+	if (statx(dir, path, AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO,
+		  status) < 0)
+		return negative_errno();
+	*id = (struct file_id){ makedev(status->stx_dev_major, status->stx_dev_minor), status->stx_ino };
+	return 0;
+}
+
+static struct file_id known_inode(const char *path)
+{
+	struct file_id id = { 0 };
+	struct statx status;
+
+	examine(AT_FDCWD, path, &status, &id);
+	return id;
+}
+
+static void classify_by_identity(struct host *host, struct file_id id, bool directory, struct host_file *file)
+{
+	if (!host->has_known_inodes) {
+		host->root = known_inode("/");
+		host->dev = known_inode("/dev");
+		host->cgroups = known_inode("/sys/fs/cgroup");
+		host->sockets = inspect_socket_places();
+		host->has_known_inodes = true;
+	}
+	if (file_id_equal(id, host->root)) {
+		file->kind = HOST_FILE_ROOT;
+	} else if (file_id_equal(id, host->dev) ||
+		   (directory && id.device == host->dev.device && id.device != host->root.device)) {
+		file->kind = HOST_FILE_DEV;
+	} else if (file_id_equal(id, host->cgroups)) {
+		*file = (struct host_file){ file->path, HOST_FILE_SYS, "cgroup" }; /* a tmpfs, on cgroup v1 */
+	} else {
+		FOR_EACH (place, host->sockets)
+			if (file_id_equal(id, place->id))
+				*file = (struct host_file){ file->path,
+							    directory ? HOST_FILE_SOCKET_DIRECTORY
+								      : HOST_FILE_SOCKET,
+							    place->socket };
+	}
+}
+
+static int compare_places(const void *a, const void *b)
+{
+	return strcmp(((const struct oci_pair *)a)->key, ((const struct oci_pair *)b)->key);
+}
+
+static int read_mounts(struct host *host, struct error *err)
+{
+	char *table, *line;
+	int result = file_read(AT_FDCWD, "/proc/self/mounts", MAX_MOUNT_TABLE, &table, NULL);
+
+	if (result < 0)
+		return fail_code(err, result, "cannot read the host's mount table");
+	while ((line = strsep(&table, "\n"))) {
+		strsep(&line, " ");
+
+		char *place = strsep(&line, " "), *type = strsep(&line, " ");
+
+		if (type)
+			LIST_APPEND(host->mounts, (struct oci_pair){ text_unescape_octal(place), type });
+	}
+	if (host->mounts.items)
+		qsort(host->mounts.items, host->mounts.count, sizeof(*host->mounts.items), compare_places);
+	host->knows_mounts = true;
+	return 0;
+}
+
+static size_t first_mount_from(oci_pairs mounts, const char *prefix)
+{
+	size_t low = 0, high = mounts.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (strcmp(mounts.items[middle].key, prefix) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static int inspect_below(struct host *host, struct source_facts *source, struct error *err)
+{
+	const char *prefix = text_format("%s/", source->file.path);
+
+	if (!host->knows_mounts)
+		TRY(read_mounts(host, err));
+	for (size_t i = first_mount_from(host->mounts, prefix);
+	     i < host->mounts.count && text_after(host->mounts.items[i].key, prefix); i++) {
+		const struct kernel_filesystem *filesystem =
+			kernel_filesystem(host->mounts.items[i].value, 0);
+		struct host_file file = { host->mounts.items[i].key };
+		struct statx status;
+		struct file_id id;
+
+		if (filesystem)
+			file = (struct host_file){ file.path, filesystem->kind, filesystem->name };
+		else if (examine(AT_FDCWD, file.path, &status, &id) == 0)
+			classify_by_identity(host, id, S_ISDIR(status.stx_mode), &file);
+		if (file.kind != HOST_FILE_ORDINARY)
+			LIST_APPEND(source->below, file);
+	}
+	return 0;
+}
+
+static void classify_directory(struct host *host, int fd, struct source_facts *source)
+{
+	struct host_file *file = &source->file;
+
+	classify_by_identity(host, source->id, true, file);
+
+	const char *socket = file->kind == HOST_FILE_ORDINARY ? inspect_socket_in(fd) : NULL;
+
+	if (socket)
+		*file = (struct host_file){ file->path, HOST_FILE_SOCKET_DIRECTORY,
+					    text_format("%s/%s", file->path, socket) };
+}
+
+static int classify(struct host *host, const char *path, struct source_facts *source)
+{
+	_cleanup_close_ int fd = open(path, O_PATH | O_CLOEXEC);
+	struct host_file *file = &source->file;
+	struct statfs filesystem;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0 || fstatfs(fd, &filesystem) < 0)
+		return negative_errno();
+	TRY(link_read(AT_FDCWD, text_format("/proc/self/fd/%d", fd), &file->path));
+	source->id = (struct file_id){ status.st_dev, status.st_ino };
+	source->is_directory = S_ISDIR(status.st_mode);
+	source->uid = status.st_uid;
+	source->gid = status.st_gid;
+
+	const struct kernel_filesystem *kernel = kernel_filesystem(NULL, (uint32_t)filesystem.f_type);
+
+	if (S_ISSOCK(status.st_mode)) {
+		file->kind = HOST_FILE_SOCKET;
+	} else if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) {
+		file->kind = HOST_FILE_DEVICE;
+		file->device = (struct device_number){ S_ISCHR(status.st_mode) ? 'c' : 'b',
+						       major(status.st_rdev), minor(status.st_rdev) };
+	} else if (kernel) {
+		*file = (struct host_file){ file->path, kernel->kind, kernel->name };
+	} else if (S_ISDIR(status.st_mode)) {
+		classify_directory(host, fd, source);
+	}
+	return 0;
+}
+
+/* Without links, even if its last parts are yet to be made. */
+static const char *real_path(const char *path)
+{
+	const char *real = path_real(path);
+
+	if (real || text_equal(path_parent(path), "/"))
+		return real ?: path;
+	return path_clean(text_format("%s/%s", real_path(path_parent(path)), basename(path)));
+}
+
+/* Whatever --root says, the default place holds the cached filters and the state of every sandbox. */
+static void find_state_paths(const struct host *host, struct source_facts *source)
+{
+	const char *places[] = { host->state_root, host->default_state_root }, *top = source->file.path;
+
+	FOR_EACH_IN_ARRAY (place, places) {
+		if (!*place)
+			continue;
+
+		const char *way = path_within(top, *place)   ? ""
+				  : path_within(*place, top) ? *place + strlen(top)
+							     : NULL;
+
+		if (way && !strings_contain(source->state_paths, way))
+			LIST_APPEND(source->state_paths, way);
+	}
+}
+
+static int inspect_directory(const struct resolve_request *request, const struct resolved *resolved,
+			     const struct oci_mount *mount, struct host *host, struct source_facts *source,
+			     struct error *err)
+{
+	struct mount_options options;
+
+	mount_options_parse(mount, &options);
+	if (source_wants_owner_mapped(&resolved->profile, request->config, mount, source) &&
+	    !config_namespace(request->config, NAMESPACE_USER))
+		TRY(inspect_owner(request, &host->owners, source, err));
+	if (!options.recursive)
+		return 0;
+	/* A sandbox's empty root only borrows the state directory to be mounted on. */
+	source->brings_rootfs = resolved->rootfs && path_within(resolved->rootfs, source->file.path) &&
+				!text_equal(resolved->rootfs, host->state_root);
+	return inspect_below(host, source, err);
+}
+
+int inspect_sources(const struct resolve_request *request, const struct resolved *resolved,
+		    const struct source_facts **sources, struct error *err)
+{
+	const struct oci_config *config = request->config;
+	struct source_facts *all = NEW_ARRAY(struct source_facts, config->mounts.count + 1), *source = all;
+	const char *usual = host_state_directory();
+	struct host host = { real_path(request->state_root), usual ? real_path(usual) : NULL };
+
+	for (size_t i = 0; i < config->mounts.count; i++, source++) {
+		const struct oci_mount *mount = &config->mounts.items[i];
+		struct mount_options options;
+
+		mount_options_parse(mount, &options);
+		if (!options.bind || options.remount)
+			continue;
+
+		const char *path = path_absolute(request->bundle, mount->source ?: "");
+		int result = classify(&host, path, source);
+
+		if (result < 0 && !request->explain_only)
+			return fail_code(err, result, "cannot mount %s at %s", path, mount->destination);
+		if (result < 0) {
+			*source = (struct source_facts){ .error = -result };
+			continue;
+		}
+		find_state_paths(&host, source);
+		if (source->is_directory)
+			TRY(inspect_directory(request, resolved, mount, &host, source, err));
+	}
+	*sources = all;
+	return 0;
+}

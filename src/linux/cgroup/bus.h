@@ -1,0 +1,32 @@
+/*
+ * Calls to a systemd manager. libsystemd is loaded by the first connection. Close each as soon as its work is
+ * done: systemd queues signals for a connection that no one reads, and then holds back everyone else's.
+ */
+#pragma once
+
+#include "linux/cgroup/unit.h"
+
+struct bus {
+	struct sd_bus *connection;
+	int64_t deadline_ms; /* for everything on this connection */
+	bool user_manager;
+	const char *job, *job_result;
+};
+
+#define BUS_INIT ((struct bus){ 0 })
+
+/* Whether a socket is there to try. */
+bool bus_exists(bool user_manager);
+_must_check_ int bus_open(bool user_manager, struct bus *bus, struct error *err);
+void bus_close(struct bus *bus);
+
+/* An unknown unit is -ENOENT, and a name that is taken -EEXIST. Those that start a job wait for its end. */
+_must_check_ int bus_start_unit(struct bus *bus, const char *unit, unit_properties properties,
+				struct error *err);
+_must_check_ int bus_stop_unit(struct bus *bus, const char *unit, struct error *err);
+_must_check_ int bus_reset_failed_unit(struct bus *bus, const char *unit, struct error *err);
+_must_check_ int bus_set_properties(struct bus *bus, const char *unit, unit_properties properties,
+				    struct error *err);
+/* A string property of a unit, or with a NULL `unit` of the manager. `interface` is like "Unit". */
+_must_check_ int bus_get_text(struct bus *bus, const char *unit, const char *interface, const char *property,
+			      const char **text, struct error *err);

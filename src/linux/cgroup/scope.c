@@ -1,0 +1,300 @@
+#include "linux/cgroup/scope.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/list.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "host/host.h"
+#include "linux/cgroup/bus.h"
+#include "linux/cgroup/directory.h"
+#include "linux/cgroup/hierarchy.h"
+#include "linux/cgroup/limits.h"
+#include "linux/cgroup/processes.h"
+#include "policy/config/namespace_types.h"
+#include "sys/file.h"
+
+#define KILL_TIMEOUT_MS 30000
+
+/* Root in a user namespace is a rootless engine, unless the namespace has a systemd of its own. */
+static bool uses_user_manager(void)
+{
+	struct stat status;
+
+	return host_rootless() &&
+	       !(geteuid() == 0 && stat("/run/systemd/system/", &status) == 0 && status.st_uid == 0);
+}
+
+bool scope_is_available(void)
+{
+	return host_runs_systemd() && (!uses_user_manager() || bus_exists(true));
+}
+
+static int find_user_manager(const char **path, struct error *err)
+{
+	_cleanup_(bus_close) struct bus bus = BUS_INIT;
+	unsigned uid = host_outer_uid();
+	const char *reported;
+
+	*path = text_format(CGROUP_ROOT "/user.slice/user-%u.slice/user@%u.service", uid, uid);
+	if (access(*path, F_OK) == 0)
+		return 0;
+	TRY(bus_open(true, &bus, err));
+	TRY(bus_get_text(&bus, NULL, "Manager", "ControlGroup", &reported, err));
+	*path = text_format(CGROUP_ROOT "%s", reported);
+	return 0;
+}
+
+int scope_locate(const char *cgroups_path, struct cgroup *cgroup, const char **controllers, struct error *err)
+{
+	const char *top = CGROUP_ROOT;
+
+	TRY(unit_parse_path(cgroups_path, &cgroup->slice, &cgroup->unit, err));
+	cgroup->manager = CGROUP_SYSTEMD;
+	cgroup->user_manager = uses_user_manager();
+	if (!cgroup->slice)
+		cgroup->slice = cgroup->user_manager ? "user.slice" : "system.slice";
+	if (cgroup->user_manager)
+		TRY(find_user_manager(&top, err));
+
+	const char *path = text_format("%s%s/%s", top, slice_path(cgroup->slice), cgroup->unit);
+
+	LIST_APPEND(cgroup->directories, (struct cgroup_directory){ "", CGROUP_ROOT, path });
+	*controllers = control_read(top, "cgroup.controllers");
+	return directory_check_unused(cgroup->directories.items, err);
+}
+
+/* It tells our unit from a namesake while there is no directory to carry the tag. */
+static const char *description(const struct cgroup *cgroup)
+{
+	return text_format("agentbox container %s", cgroup->owner ?: "");
+}
+
+static unit_properties scope_properties(const char *text, pid_t pid)
+{
+	unit_properties properties = { 0 };
+	struct variant pids = { .type = "au" };
+
+	LIST_APPEND(pids.children, variant_number("u", (uint32_t)pid));
+	unit_add(&properties, "Description", variant_text(text));
+	unit_add(&properties, "PIDs", pids);
+	/* Delegation also lets a user's manager fetch a process from outside its own subtree. */
+	unit_add(&properties, "Delegate", variant_number("b", true));
+	unit_add(&properties, "DefaultDependencies", variant_number("b", false));
+	return properties;
+}
+
+static int container_properties(const struct cgroup *cgroup, const struct oci_config *config,
+				cgroup_settings settings, const struct device_policy *devices, pid_t pid,
+				unit_properties *properties, struct error *err)
+{
+	static const char *const accounting[] = { "MemoryAccounting", "IOAccounting", "TasksAccounting" };
+
+	*properties = scope_properties(description(cgroup), pid);
+	unit_add(properties, "Slice", variant_text(cgroup->slice));
+	FOR_EACH_IN_ARRAY (name, accounting)
+		unit_add(properties, *name, variant_number("b", true));
+	/* The last value of a property counts, so the config's limits follow the annotations. */
+	TRY(unit_add_annotations(properties, config->annotations, err));
+	TRY(unit_add_settings(properties, settings, true, err));
+	if (!host_rootless())
+		unit_add_devices(properties, devices);
+	if (cgroup->lifetime_usec) {
+		unit_add(properties, "RuntimeMaxUSec", variant_number("t", cgroup->lifetime_usec));
+		unit_add(properties, "KillSignal", variant_number("i", SIGKILL));
+	}
+	return 0;
+}
+
+static int unless_gone(int result)
+{
+	return result == -ENOENT ? 0 : result;
+}
+
+/* A unit that failed stays loaded until now, so that an engine can ask whether the OOM killer ended it. */
+static int remove_unit(struct bus *bus, const char *unit, struct error *err)
+{
+	int result = bus_stop_unit(bus, unit, err);
+
+	return unless_gone(result < 0 ? result : bus_reset_failed_unit(bus, unit, err));
+}
+
+/* A namesake can be in another slice, so only its own cgroup tells whether it still has processes. */
+static bool is_empty_scope(struct bus *bus, const char *unit)
+{
+	struct error ignored;
+	const char *path;
+
+	if (bus_get_text(bus, unit, "Scope", "ControlGroup", &path, &ignored) < 0 || !*path)
+		return false;
+
+	struct oci_uint populated = control_number(
+		control_read(text_format(CGROUP_ROOT "%s", path), "cgroup.events"), "populated");
+
+	return populated.set && !populated.value;
+}
+
+/* One that failed, or that systemd has not yet seen to be empty. */
+static int remove_stale_unit(struct bus *bus, const char *unit, struct error *err)
+{
+	const char *state;
+	int result = bus_get_text(bus, unit, "Unit", "ActiveState", &state, err);
+
+	if (result < 0)
+		return unless_gone(result);
+	if (!text_equal(state, "activating") && is_empty_scope(bus, unit))
+		return remove_unit(bus, unit, err);
+	/* This does nothing to a unit that runs. */
+	return unless_gone(bus_reset_failed_unit(bus, unit, err));
+}
+
+static int start_unit(struct bus *bus, const struct cgroup *cgroup, unit_properties properties,
+		      struct error *err)
+{
+	int result = bus_start_unit(bus, cgroup->unit, properties, err);
+
+	if (result == -EEXIST) {
+		TRY(remove_stale_unit(bus, cgroup->unit, err));
+		result = bus_start_unit(bus, cgroup->unit, properties, err);
+	}
+	if (result == -EEXIST)
+		return fail(err, EEXIST, "the unit %s exists already: stop it, or choose another cgroupsPath",
+			    cgroup->unit);
+	return result < 0 ? fail_within(err, "cannot start the unit %s", cgroup->unit) : 0;
+}
+
+/*
+ * systemd puts an underscore before a name that could be a kernel file's,
+ * so the path may not be as foreseen.
+ */
+static int claim_directory(struct cgroup *cgroup, pid_t pid, struct error *err)
+{
+	struct cgroup_directory *directory = cgroup->directories.items;
+	_cleanup_close_ int fd = -1;
+	directory_set current;
+	oci_ids pids;
+
+	if (access(directory->path, F_OK) < 0) {
+		TRY(hierarchies_find(pid, &current, err));
+		if (current.count == 1 && text_ends_with(current.items->path, cgroup->unit))
+			directory->path = current.items->path;
+	}
+	TRY(directory_open(cgroup, directory, &fd, err));
+	/* A user's manager reports success even when it could not move the process. */
+	if (fd < 0 || subtree_pids(fd, &pids) < 0 || !pids_contain(pids, (uint32_t)pid))
+		return fail(err, ESRCH, "systemd did not move the container into %s: see \"journalctl%s -e\"",
+			    directory->path, cgroup->user_manager ? " --user" : "");
+
+	int result = directory_tag(cgroup, fd, true);
+
+	return result < 0 ? fail_code(err, result, "cannot tag the cgroup %s", directory->path) : 0;
+}
+
+static bool mounts_cgroups_writable(const struct oci_config *config)
+{
+	bool own_namespace = false, writable = false;
+
+	FOR_EACH (namespace, config->linux_.namespaces)
+		own_namespace |= text_equal(namespace->type, "cgroup") && text_empty(namespace->path);
+	FOR_EACH (mount, config->mounts)
+		writable |= text_equal(mount->source, "cgroup") && !strings_contain(mount->options, "ro") &&
+			    text_equal(path_clean(mount->destination), CGROUP_ROOT);
+	return own_namespace && writable;
+}
+
+/*
+ * The spec's "cgroup ownership": such a container's user may make cgroups
+ * below its own, but not touch its limits.
+ */
+static int hand_over(const char *path, const struct oci_config *config, struct error *err)
+{
+	oci_strings files = strings_split(control_read("/sys/kernel/cgroup", "delegate") ?: "", "\n");
+	uint32_t owner;
+
+	if (!id_outside(config->linux_.uid_mappings, config->process.user.uid, &owner))
+		return 0;
+	LIST_APPEND(files, ".");
+	FOR_EACH (file, files)
+		if (chown(text_format("%s/%s", path, *file), owner, (gid_t)-1) < 0 && errno != ENOENT)
+			return fail_errno(err, "cannot give %s to the container's user", path);
+	return 0;
+}
+
+static int set_properties(struct bus *bus, const struct cgroup *cgroup, cgroup_settings settings,
+			  struct error *err)
+{
+	unit_properties properties = { 0 };
+
+	TRY(unit_add_settings(&properties, settings, false, err));
+	if (properties.count == 0)
+		return 0;
+	if (!bus->connection)
+		TRY(bus_open(cgroup->user_manager, bus, err));
+	if (bus_set_properties(bus, cgroup->unit, properties, err) < 0)
+		return fail_within(err, "cannot update the unit %s", cgroup->unit);
+	return 0;
+}
+
+int scope_start(struct cgroup *cgroup, const struct oci_config *config, cgroup_settings settings,
+		const struct device_policy *devices, pid_t pid, struct error *err)
+{
+	_cleanup_(bus_close) struct bus bus = BUS_INIT;
+	unit_properties properties;
+
+	TRY(container_properties(cgroup, config, settings, devices, pid, &properties, err));
+	TRY(bus_open(cgroup->user_manager, &bus, err));
+	TRY(start_unit(&bus, cgroup, properties, err));
+	TRY(claim_directory(cgroup, pid, err));
+	if (limits_choose_files(cgroup, settings))
+		TRY(set_properties(&bus, cgroup, settings, err));
+	return mounts_cgroups_writable(config) ? hand_over(cgroup->directories.items->path, config, err) : 0;
+}
+
+int scope_update(const struct cgroup *cgroup, cgroup_settings settings, struct error *err)
+{
+	_cleanup_(bus_close) struct bus bus = BUS_INIT;
+
+	return set_properties(&bus, cgroup, settings, err);
+}
+
+int scope_stop(const struct cgroup *cgroup, struct error *err)
+{
+	_cleanup_(bus_close) struct bus bus = BUS_INIT;
+	_cleanup_close_ int fd = -1;
+	const struct cgroup_directory *directory = cgroup_v2_directory(cgroup);
+	int ownership = directory ? directory_open(cgroup, directory, &fd, err) : DIRECTORY_MISSING;
+	const char *text;
+
+	if (ownership < 0 || ownership == DIRECTORY_ANOTHERS)
+		return ownership < 0 ? ownership : 0;
+	/* systemd would ask politely first, and wait. */
+	if (ownership == DIRECTORY_OURS)
+		TRY(processes_kill_and_wait(cgroup, directory, fd, monotonic_ms() + KILL_TIMEOUT_MS, err));
+	/* An empty scope also ends by itself, so a manager that is away does not keep the container alive. */
+	if (bus_open(cgroup->user_manager, &bus, err) < 0) {
+		log_debug("%s", err->message);
+		return 0;
+	}
+
+	int result = ownership == DIRECTORY_OURS
+			     ? 0
+			     : bus_get_text(&bus, cgroup->unit, "Unit", "Description", &text, err);
+
+	if (result == 0 && (ownership == DIRECTORY_OURS || text_equal(text, description(cgroup))))
+		result = remove_unit(&bus, cgroup->unit, err);
+	return unless_gone(result) < 0 ? fail_within(err, "cannot stop the unit %s", cgroup->unit) : 0;
+}
+
+int scope_adopt_caller(const struct cgroup *cgroup, struct error *err)
+{
+	_cleanup_(bus_close) struct bus bus = BUS_INIT;
+	const char *unit = text_format("agentbox-exec-%.8s-%d.scope", cgroup->owner ?: "", getpid());
+	unit_properties properties = scope_properties("agentbox exec", getpid());
+
+	unit_add(&properties, "CollectMode", variant_text("inactive-or-failed"));
+	TRY(bus_open(true, &bus, err));
+	if (bus_start_unit(&bus, unit, properties, err) < 0)
+		return fail_within(err, "cannot start the unit %s", unit);
+	return 0;
+}

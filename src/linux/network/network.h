@@ -1,0 +1,16 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "libocispec/oci.h"
+
+/* In the caller's namespace. */
+_must_check_ int loopback_bring_up(struct error *err);
+
+/* Moves the caller to a new namespace for the engine to wire. `kept` is the one that it left. */
+_must_check_ int network_enter_decoy(int *kept, struct error *err);
+_must_check_ int network_leave_decoy(int kept, struct error *err);
+
+/* Moves the config's interfaces, with their permanent addresses, into the namespace of `pid`. */
+_must_check_ int net_devices_move(const struct oci_linux *spec, pid_t pid, struct error *err);

@@ -1,0 +1,85 @@
+#include "linux/process/process_steps.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/file.h"
+#include "sys/passwd.h"
+#include "sys/procfs.h"
+#include "sys/syscalls.h"
+#include "sys/task.h"
+
+#define DEFAULT_UMASK 022
+
+static int fill_in_home(uint32_t uid, oci_strings *env, struct error *err)
+{
+	_cleanup_(root_close) struct root root = ROOT_INIT;
+	struct passwd_entry entry;
+
+	if (!text_empty(env_get(*env, "HOME")))
+		return 0;
+	TRY(root_open("/", &root, err));
+	TRY(passwd_lookup(&root, uid, &entry, err));
+	*env = env_with(*env, "HOME", text_empty(entry.home) ? "/" : entry.home);
+	return 0;
+}
+
+static oci_strings with_writable_home(const struct process *process, oci_strings env)
+{
+	const char *home = env_get(env, "HOME");
+
+	if (!process->usable_home ||
+	    (home && (text_equal(home, process->usable_home) || eaccess(home, W_OK) == 0)))
+		return env;
+	return env_with(env, "HOME", "/tmp");
+}
+
+static int enter_directory(const char *path, struct error *err)
+{
+	_cleanup_close_ int fd =
+		sys_openat2(AT_FDCWD, path, O_PATH | O_DIRECTORY | O_CLOEXEC, RESOLVE_NO_MAGICLINKS);
+	char current[PATH_MAX];
+
+	if (fd < 0 || fchdir(fd) < 0)
+		return fail_errno(err, "chdir to cwd (\"%s\") failed", path);
+	/* The kernel prefixes "(unreachable)" to a directory outside the root. */
+	if (syscall(SYS_getcwd, current, sizeof(current)) < 0 || current[0] != '/')
+		return fail(err, EPERM, "the working directory \"%s\" is outside the container's root", path);
+	return 0;
+}
+
+int process_prepare(struct process *process, const int *keep, size_t keep_count, struct error *err)
+{
+	const struct oci_process *spec = process->plan->spec;
+	oci_strings env = process->plan->env;
+
+	umask(spec->user.umask.set ? (mode_t)spec->user.umask.value : DEFAULT_UMASK);
+	TRY(attributes_apply(process->plan, err));
+	TRY(labels_apply(spec, err));
+	TRY(fill_in_home(spec->user.uid, &env, err));
+	TRY(streams_prepare(&spec->user, err));
+	TRY(groups_apply(&spec->user, err));
+
+	/* From here on paths are the workload's, and must find nothing of the host's in /proc/self/fd. */
+	procfs_close();
+
+	int result = fds_close_except(3 + process->passed_fds, keep, keep_count);
+
+	if (result < 0)
+		return fail_code(err, result, "cannot close the runtime's descriptors");
+
+	/*
+	 * Either root or the user may be the only one who is let in.
+	 * A hardened workload gets no help from root.
+	 */
+	bool entered = !process->hardened && enter_directory(spec->cwd, err) == 0;
+
+	TRY(credentials_apply(process, err));
+	if (!entered)
+		TRY(enter_directory(spec->cwd, err));
+	process->argv = strings_to_vector(spec->args);
+	process->envp = strings_to_vector(with_writable_home(process, env));
+	return program_find(spec->args.items[0], env, &process->program, err);
+}

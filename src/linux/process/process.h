@@ -1,0 +1,42 @@
+/*
+ * Confines the calling process, which is already in the container's namespaces and root. It comes in two
+ * halves so that `create` finds whatever can fail, and `start` can still do the little that needs privilege.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/process_plan.h"
+
+struct process {
+	const struct process_plan *plan;
+	int passed_fds; /* how many descriptors from 3 up are the workload's */
+	bool hardened;
+	bool keeps_admin;        /* CAP_SYS_ADMIN, from process_prepare until process_drop_admin */
+	const char *usable_home; /* if set, any other HOME that cannot be written becomes /tmp */
+
+	/* Set by process_prepare. */
+	const char *program;
+	char **argv, **envp;
+};
+
+_must_check_ int process_check_labels(const struct oci_process *spec, struct error *err);
+/* From the runtime, which has the privilege that a user namespace lacks. */
+_must_check_ int process_grant(const struct process_plan *plan, pid_t pid, struct error *err);
+_must_check_ int process_set_cpus(pid_t pid, const struct bitmap *cpus, struct error *err); /* NULL: all */
+/* The one that the container with this id shares, or with a NULL id one of its own. */
+_must_check_ int process_join_keyring(const struct process_plan *plan, const char *id, struct error *err);
+
+/* A new pty becomes the controlling terminal, and the standard streams up to `last_stream`. */
+_must_check_ int process_open_terminal(const struct oci_process *spec, int last_stream, int *master,
+				       struct error *err);
+
+/* Closes procfs and every descriptor of ours but `keep`, becomes the user, and finds the program. */
+_must_check_ int process_prepare(struct process *process, const int *keep, size_t keep_count,
+				 struct error *err);
+
+_must_check_ int process_raise_admin(const struct process *process, struct error *err);
+/* Gives up what was kept, and checks that the process is what the plan says. */
+_must_check_ int process_drop_admin(const struct process *process, struct error *err);
+/* The resource limits and no_new_privs. */
+_must_check_ int process_restrict(const struct process *process, struct error *err);

@@ -1,0 +1,216 @@
+/* The root, and everything that is mounted on it. */
+#include "linux/rootfs/rootfs_steps.h"
+
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/syscalls.h"
+
+void rootfs_close(struct rootfs *rootfs)
+{
+	root_close(&rootfs->root);
+	fd_close(&rootfs->dev);
+	fd_close(&rootfs->scratch);
+	fd_close(&rootfs->empty);
+	FOR_EACH (fd, rootfs->readonly_at_last)
+		fd_close(fd);
+}
+
+uint64_t rootfs_mount_id(const char *path)
+{
+	struct statx status;
+
+	return statx(AT_FDCWD, path, 0, STATX_MNT_ID, &status) == 0 ? status.stx_mnt_id : 0;
+}
+
+/* The mount that holds `place` must not be shared, or ours would appear on the host. */
+static int make_enclosing_mount_slave(int place)
+{
+	int result = mount_propagate(place, MS_SLAVE);
+
+	if (result != -EINVAL)
+		return result;
+
+	_cleanup_close_ int parent = openat(place, "..", O_PATH | O_CLOEXEC);
+	struct file_id here, above;
+
+	if (parent < 0 || fd_identify(place, &here) < 0 || fd_identify(parent, &above) < 0)
+		return negative_errno();
+	return file_id_equal(here, above) ? result : make_enclosing_mount_slave(parent);
+}
+
+static int stop_propagation(const struct rootfs_plan *plan, int place, struct error *err)
+{
+	uint32_t flags = plan->propagation & (MS_SHARED | MS_PRIVATE) ? plan->propagation : MS_SLAVE | MS_REC;
+
+	if (plan->shares_mounts)
+		return 0;
+	/*
+	 * A mode that is not recursive is about the root alone, and must not
+	 * leave the rest tied to the host.
+	 */
+	if (flags == MS_PRIVATE)
+		flags = MS_SLAVE | MS_REC;
+
+	int result = sys_mount(NULL, "/", NULL, flags, NULL) < 0 ? negative_errno() : 0;
+
+	if (result == 0 && (flags & MS_SHARED))
+		result = make_enclosing_mount_slave(place);
+	return result < 0 ? fail_code(err, result, "cannot stop mounts from reaching the host") : 0;
+}
+
+/*
+ * Mounts inside the image become read-only now; the top must stay
+ * writable until the mount points are made.
+ */
+static int restrict_image(const struct rootfs_plan *plan, int tree)
+{
+	struct mount_attributes all = { MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
+					(plan->readonly ? MOUNT_ATTR_RDONLY : 0) };
+	struct mount_attributes writable = { .clear = MOUNT_ATTR_RDONLY };
+	struct statfs before;
+
+	if (fstatfs(tree, &before) < 0)
+		return negative_errno();
+	TRY(mount_change(tree, all, true));
+	return before.f_flags & ST_RDONLY ? 0 : mount_change(tree, writable, false);
+}
+
+static int clone_image(struct rootfs *rootfs, const struct root *image, struct error *err)
+{
+	const struct rootfs_plan *plan = rootfs->plan;
+	int result = rootfs->root.fd = mount_clone(image->fd, true);
+
+	if (result >= 0 && !(plan->propagation & MS_SLAVE))
+		result = mount_propagate(rootfs->root.fd, MS_PRIVATE);
+	if (result >= 0 && plan->policy->hardened)
+		result = restrict_image(plan, rootfs->root.fd);
+	return result < 0 ? fail_code(err, result, "cannot bind it") : 0;
+}
+
+static int make_root(struct rootfs *rootfs, const struct root *image, struct error *err)
+{
+	const struct policy *policy = rootfs->plan->policy;
+
+	if (policy->root.kind == ROOT_AS_GIVEN)
+		TRY(clone_image(rootfs, image, err));
+	if (policy->hardened)
+		TRY(scratch_make(rootfs, image->fd, err));
+	if (policy->root.kind != ROOT_AS_GIVEN)
+		TRY(scratch_make_root(rootfs, image, &rootfs->root.fd, err));
+	return mount_attach(rootfs->root.fd, policy->hardened ? rootfs->scratch : image->fd, err);
+}
+
+/* A recursive bind from above the root would otherwise copy the half-made container, unmasked. */
+static int set_bindable(const struct rootfs *rootfs, bool bindable, struct error *err)
+{
+	int result = rootfs->scratch < 0
+			     ? 0
+			     : mount_propagate(rootfs->scratch, bindable ? MS_PRIVATE : MS_UNBINDABLE);
+
+	return result < 0 ? fail_code(err, result, "cannot hide the root from its own volumes") : 0;
+}
+
+static bool any_within(oci_strings paths, const char *directory)
+{
+	FOR_EACH (path, paths)
+		if (path_within(path_clean(*path), directory))
+			return true;
+	return false;
+}
+
+static bool has_protected_parts(const struct rootfs_plan *plan, const struct mount_plan *mount)
+{
+	if (!mount_options_readonly(&mount->options))
+		FOR_EACH (other, plan->mounts)
+			if (other > mount && mount_options_readonly(&other->options) &&
+			    path_within(other->destination, mount->destination))
+				return true;
+	return any_within(plan->spec->masked_paths, mount->destination) ||
+	       any_within(plan->spec->readonly_paths, mount->destination);
+}
+
+/* A mount can cover the link that led to it. Its masks and read-only parts would then miss it. */
+static int check_way_has_no_link(const struct rootfs *rootfs, const struct mount_plan *mount,
+				 struct error *err)
+{
+	_cleanup_close_ int fd = root_resolve_without_links(&rootfs->root, mount->spec->destination, 0);
+
+	if (fd >= 0 || fd == -ENOENT || fd == -ENOTDIR || !has_protected_parts(rootfs->plan, mount))
+		return 0;
+	if (fd == -ELOOP)
+		return fail(err, EREFUSED,
+			    "parts of it are protected, and the way there has a link; mount it where the "
+			    "link leads");
+	return fail_code(err, fd, "cannot examine the mount point");
+}
+
+static int set_propagation(const struct rootfs *rootfs, const struct mount_plan *mount, int tree,
+			   struct error *err)
+{
+	int result = 0;
+
+	/* What the host mounts there later would arrive unjudged, and writable. */
+	if (rootfs->plan->policy->hardened && mount->options.propagation.count == 0)
+		result = mount_propagate(tree, MS_PRIVATE | MS_REC);
+	FOR_EACH (flags, mount->options.propagation)
+		result = result ?: mount_propagate(tree, *flags);
+	return result < 0 ? fail_code(err, result, "cannot set its propagation") : 0;
+}
+
+static int mount_one(struct rootfs *rootfs, const struct mount_plan *mount, struct error *err)
+{
+	_cleanup_close_ int tree = -1;
+
+	if (rootfs->plan->policy->hardened && mount->options.bind)
+		TRY(check_way_has_no_link(rootfs, mount, err));
+	if (mount->options.remount)
+		TRY(bind_remount(rootfs, mount, &tree, err));
+	else if (mount->options.bind)
+		TRY(bind_mount(rootfs, mount, &tree, err));
+	else if (text_equal(mount->spec->type, "cgroup"))
+		TRY(cgroup_view_mount(rootfs, mount, &tree, err));
+	else
+		TRY(filesystem_mount(rootfs, mount, &tree, err));
+
+	/* Last, because attaching under a shared mount would change it. */
+	return set_propagation(rootfs, mount, tree, err);
+}
+
+static int make_working_directory(const struct rootfs *rootfs, struct error *err)
+{
+	_cleanup_close_ int fd = root_make(&rootfs->root, rootfs->plan->cwd, S_IFDIR);
+
+	/* Only the final user may be let in, on NFS for one. */
+	if (fd < 0 && fd != -EACCES)
+		return fail_code(err, fd, "cannot make the working directory %s", rootfs->plan->cwd);
+	return 0;
+}
+
+int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err)
+{
+	const struct rootfs_plan *plan = rootfs->plan;
+	_cleanup_(root_close) struct root image = ROOT_INIT;
+
+	TRY(root_open(approached ? "." : plan->path, &image, err));
+	TRY(stop_propagation(plan, image.fd, err));
+	if (make_root(rootfs, &image, err) < 0)
+		return fail_within(err, "the root filesystem %s", plan->path);
+
+	const char *hosts = plan->policy->private_network ? hosts_read_original(rootfs) : NULL;
+
+	TRY(scratch_mount(rootfs, &image, err));
+	TRY(set_bindable(rootfs, false, err));
+	FOR_EACH (mount, plan->mounts)
+		if (mount_one(rootfs, mount, err) < 0)
+			return fail_within(err, "error mounting \"%s\" to rootfs at \"%s\"",
+					   mount->source ?: mount->spec->type ?: "", mount->spec->destination);
+	TRY(set_bindable(rootfs, true, err));
+	if (hosts)
+		TRY(hosts_mount(rootfs, hosts, err));
+	TRY(devices_populate(rootfs, err));
+	return make_working_directory(rootfs, err);
+}

@@ -1,0 +1,75 @@
+/* tmpcopyup: a new tmpfs starts with the files of the directory that it covers. */
+#include "linux/rootfs/rootfs_steps.h"
+
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "base/list.h"
+#include "sys/procfs.h"
+
+#define MAX_DEPTH 256
+
+static int copy_entries(int from, int to, int depth);
+
+static int copy_content(int from, int to, const char *name, off_t size)
+{
+	_cleanup_close_ int input = procfs_reopen(from, O_RDONLY | O_NONBLOCK);
+	_cleanup_close_ int output = openat(to, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	ssize_t count = 1;
+
+	if (input < 0 || output < 0)
+		return input < 0 ? input : negative_errno();
+	for (; size > 0 && count > 0; size -= count)
+		count = sendfile(output, input, NULL, (size_t)size);
+	return count < 0 ? negative_errno() : 0;
+}
+
+static int make_like(int from, const struct stat *status, int to, const char *name, int depth)
+{
+	const char *link;
+
+	if (S_ISREG(status->st_mode))
+		return copy_content(from, to, name, status->st_size);
+	if (S_ISLNK(status->st_mode)) {
+		TRY(link_read(from, "", &link));
+		return symlinkat(link, to, name) < 0 ? negative_errno() : 0;
+	}
+	if (!S_ISDIR(status->st_mode))
+		return mknodat(to, name, status->st_mode, status->st_rdev) < 0 ? negative_errno() : 0;
+
+	_cleanup_close_ int inner = mkdirat(to, name, 0700) < 0 ? -1 : openat(to, name, O_PATH | O_CLOEXEC);
+
+	return inner < 0 ? negative_errno() : copy_entries(from, inner, depth + 1);
+}
+
+/* `from` may change under us, so each entry is pinned first. Nobody else can reach `to` yet. */
+static int copy_entries(int from, int to, int depth)
+{
+	oci_strings names;
+
+	if (depth > MAX_DEPTH)
+		return -ELOOP;
+	TRY(directory_list(from, ".", &names));
+	FOR_EACH (name, names) {
+		_cleanup_close_ int entry = openat(from, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		struct stat status;
+
+		if (entry < 0 || fstat(entry, &status) < 0)
+			return negative_errno();
+		TRY(make_like(entry, &status, to, *name, depth));
+		/* EINVAL: the owner has no id in this user namespace. */
+		if (fchownat(to, *name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
+		    errno != EINVAL)
+			return negative_errno();
+		if (!S_ISLNK(status.st_mode) && fchmodat(to, *name, status.st_mode & ALLPERMS, 0) < 0)
+			return negative_errno();
+	}
+	return 0;
+}
+
+int directory_copy(int from, int to, struct error *err)
+{
+	int result = copy_entries(from, to, 0);
+
+	return result < 0 ? fail_code(err, result, "tmpcopyup") : 0;
+}

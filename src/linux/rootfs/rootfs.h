@@ -1,0 +1,35 @@
+/* The container's filesystem. Set-up goes: assemble, (hooks), enter, (console), seal. */
+#pragma once
+
+#include "policy/plan.h"
+#include "sys/root.h"
+
+struct rootfs {
+	const struct rootfs_plan *plan;
+	struct root root;
+	int channel; /* to the runtime, which opens what this process may not */
+	int dev;     /* the tmpfs that we mounted on /dev, or -1 */
+	int scratch; /* the profile's tmpfs, or -1 */
+	int empty;   /* the tmpfs that masks directories, or -1 */
+	OCI_LIST(int) readonly_at_last;
+};
+
+#define ROOTFS_INIT(rootfs_plan, parent) ((struct rootfs){ (rootfs_plan), ROOT_INIT, (parent), -1, -1, -1 })
+
+void rootfs_close(struct rootfs *rootfs);
+
+/* `approached`: the image is the working directory. Root in a user namespace may be unable to walk there. */
+_must_check_ int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err);
+/* Makes the root the working directory, where createContainer hooks expect it. */
+_must_check_ int rootfs_visit(const struct rootfs *rootfs, struct error *err);
+_must_check_ int rootfs_enter(struct rootfs *rootfs, struct error *err);
+_must_check_ int rootfs_bind_console(const struct rootfs *rootfs, int terminal, struct error *err);
+/* Masks, and makes read-only whatever should be. Nothing can be added afterwards. */
+_must_check_ int rootfs_seal(struct rootfs *rootfs, struct error *err);
+
+/* A detached copy of a bind's source. `user_namespace` is for an id-mapped one, and otherwise -1. */
+_must_check_ int bind_clone_source(const struct mount_plan *mount, int user_namespace, int *tree,
+				   struct error *err);
+
+/* The id of the mount at a host path; 0 if it cannot be told. */
+uint64_t rootfs_mount_id(const char *path);

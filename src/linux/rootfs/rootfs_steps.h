@@ -1,0 +1,55 @@
+/* The steps behind rootfs.h. */
+#pragma once
+
+#include "linux/rootfs/rootfs.h"
+
+#define ATTRIBUTES_INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
+
+/* mount.c: the primitives. Those without a `struct error` return a descriptor, 0 or a negative errno. */
+
+/* A new filesystem, detached. Parameters are KEY or KEY=VALUE. */
+_must_check_ int mount_new(const char *type, const char *source, oci_strings parameters, uint64_t attributes,
+			   int *tree, struct error *err);
+_must_check_ int mount_reconfigure(int mount, oci_strings parameters, struct error *err);
+_must_check_ int mount_clone(int source, bool recursive);
+_must_check_ int mount_change(int mount, struct mount_attributes attributes, bool recursive);
+_must_check_ int mount_propagate(int mount, uint32_t flags);
+/* Where a mount of `type` may go, made if it is missing. `kind` is S_IFDIR or S_IFREG. */
+_must_check_ int mount_open_target(const struct rootfs *rootfs, const char *path, const char *type,
+				   mode_t kind, int *target, struct error *err);
+_must_check_ int mount_attach(int tree, int target, struct error *err);
+/* Clones `source`, sets attributes while it is detached, and attaches it. */
+_must_check_ int mount_bind(int source, int target, uint64_t attributes, struct error *err);
+/* Adds the SELinux context, if there is one. */
+oci_strings mount_with_label(const struct rootfs *rootfs, oci_strings parameters);
+bool mount_is_root(const struct rootfs *rootfs, int fd);
+
+_must_check_ int bind_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
+			    struct error *err);
+/* Stands in for a filesystem that a user namespace may not mount. */
+_must_check_ int bind_host_directory(const char *path, const struct mount_plan *mount, int *tree,
+				     struct error *err);
+_must_check_ int bind_remount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
+			      struct error *err);
+_must_check_ int filesystem_mount(struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
+				  struct error *err);
+_must_check_ int cgroup_view_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
+				   struct error *err);
+_must_check_ int directory_copy(int from, int to, struct error *err);
+
+_must_check_ int devices_populate(const struct rootfs *rootfs, struct error *err);
+/* The container's /dev/null or the host's, checked to be what it says. */
+_must_check_ int device_open_null(const struct rootfs *rootfs);
+
+/* Attaches the profile's tmpfs at `place`, where the root will then cover it. */
+_must_check_ int scratch_make(struct rootfs *rootfs, int place, struct error *err);
+/* A root whose changes go to that tmpfs, detached. */
+_must_check_ int scratch_make_root(const struct rootfs *rootfs, const struct root *image, int *tree,
+				   struct error *err);
+_must_check_ int scratch_mount(const struct rootfs *rootfs, const struct root *image, struct error *err);
+
+/* Before anything is mounted, so that a link cannot lead into a volume. */
+const char *hosts_read_original(const struct rootfs *rootfs);
+/* /etc/hosts, and /etc/resolv.conf if the gateway answers look-ups. */
+_must_check_ int hosts_mount(const struct rootfs *rootfs, const char *original, struct error *err);
+const char *hosts_rewrite(const char *original, const char *hostname, bool through_gateway);

@@ -1,0 +1,93 @@
+/* Read-only and masked paths, and the root's own flags. */
+#include "linux/rootfs/rootfs_steps.h"
+
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/syscalls.h"
+
+static const struct mount_attributes readonly = { MOUNT_ATTR_RDONLY };
+
+static int make_mount_readonly(int mount, struct error *err)
+{
+	int result = mount_change(mount, readonly, false);
+	struct statfs after;
+
+	if (result < 0 || fstatfs(mount, &after) < 0)
+		return fail_code(err, result ?: errno, "mount_setattr");
+	return after.f_flags & ST_RDONLY ? 0 : fail(err, EIO, "it is still writable");
+}
+
+static int make_path_readonly(struct rootfs *rootfs, int target, struct error *err)
+{
+	if (mount_is_root(rootfs, target))
+		return make_mount_readonly(target, err);
+	return mount_bind(target, target, MOUNT_ATTR_RDONLY, err);
+}
+
+/* One empty tmpfs covers every directory. */
+static int mask_directory(struct rootfs *rootfs, int target, struct error *err)
+{
+	oci_strings parameters = STRINGS("ro");
+
+	if (rootfs->empty >= 0)
+		return fd_same_file(target, rootfs->empty) ? 0 : mount_bind(rootfs->empty, target, 0, err);
+	TRY(mount_new("tmpfs", "tmpfs", mount_with_label(rootfs, parameters), MOUNT_ATTR_RDONLY,
+		      &rootfs->empty, err));
+	return mount_attach(rootfs->empty, target, err);
+}
+
+static int mask(struct rootfs *rootfs, int target, struct error *err)
+{
+	struct stat status;
+
+	if (fstat(target, &status) < 0)
+		return fail_errno(err, "cannot examine it");
+	if (S_ISDIR(status.st_mode))
+		return mask_directory(rootfs, target, err);
+
+	_cleanup_close_ int null = device_open_null(rootfs);
+
+	if (null < 0)
+		return fail(err, ENODEV, "the container's /dev/null is missing or is not the null device");
+	return fd_same_file(target, null) ? 0 : mount_bind(null, target, 0, err);
+}
+
+static int for_each_path(struct rootfs *rootfs, oci_strings paths, const char *what,
+			 int (*action)(struct rootfs *, int, struct error *), struct error *err)
+{
+	FOR_EACH (path, paths) {
+		_cleanup_close_ int target = root_resolve(&rootfs->root, *path, 0);
+
+		if (target == -ENOENT || target == -ENOTDIR)
+			continue;
+		if (target < 0)
+			return fail_code(err, target, "%s %s", what, *path);
+		if (action(rootfs, target, err) < 0)
+			return fail_within(err, "%s %s", what, *path);
+	}
+	return 0;
+}
+
+int rootfs_seal(struct rootfs *rootfs, struct error *err)
+{
+	const struct rootfs_plan *plan = rootfs->plan;
+
+	FOR_EACH (tmpfs, rootfs->readonly_at_last)
+		if (make_mount_readonly(*tmpfs, err) < 0)
+			return fail_within(err, "cannot make a tmpfs read-only");
+	if (plan->readonly && make_mount_readonly(rootfs->root.fd, err) < 0)
+		return fail_within(err, "cannot make the root read-only");
+	TRY(for_each_path(rootfs, plan->spec->readonly_paths, "cannot protect", make_path_readonly, err));
+	TRY(for_each_path(rootfs, plan->spec->masked_paths, "cannot mask", mask, err));
+
+	/* Last: nothing can be bound from an unbindable root. It has been private all along. */
+	int result = plan->propagation & (MS_SHARED | MS_SLAVE | MS_UNBINDABLE)
+			     ? mount_propagate(rootfs->root.fd, plan->propagation)
+			     : 0;
+
+	return result < 0 ? fail_code(err, result, "cannot apply linux.rootfsPropagation") : 0;
+}

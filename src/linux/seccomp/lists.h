@@ -1,0 +1,16 @@
+/* The agent and strict lists as BPF. */
+#pragma once
+
+#include "linux/seccomp/bpf.h"
+
+/* Where the program goes once it has decided. */
+struct outcomes {
+	bpf_label allowed;
+	bpf_label denied;      /* EPERM, and worth reporting */
+	bpf_label no_listener; /* EPERM, and never a notification */
+	bpf_label no_protocol; /* EPROTONOSUPPORT */
+	bpf_label missing;     /* ENOSYS */
+};
+
+_must_check_ int list_emit(bpf_draft *draft, const struct syscall_policy *policy, const struct outcomes *to,
+			   bpf_label *start, struct error *err);

@@ -1,0 +1,191 @@
+#include "policy/config/mount_options.h"
+
+#include <linux/mount.h>
+
+#include "base/list.h"
+#include "base/text.h"
+
+#define ATIME MOUNT_ATTR__ATIME
+
+/* Each also has a recursive form, with an "r" in front. `mask` is what the option decides. */
+static const struct attribute_option {
+	const char *name;
+	uint64_t mask, value;
+} attribute_options[] = {
+	{ "ro", MOUNT_ATTR_RDONLY, MOUNT_ATTR_RDONLY },
+	{ "rw", MOUNT_ATTR_RDONLY, 0 },
+	{ "nosuid", MOUNT_ATTR_NOSUID, MOUNT_ATTR_NOSUID },
+	{ "suid", MOUNT_ATTR_NOSUID, 0 },
+	{ "nodev", MOUNT_ATTR_NODEV, MOUNT_ATTR_NODEV },
+	{ "dev", MOUNT_ATTR_NODEV, 0 },
+	{ "noexec", MOUNT_ATTR_NOEXEC, MOUNT_ATTR_NOEXEC },
+	{ "exec", MOUNT_ATTR_NOEXEC, 0 },
+	{ "nosymfollow", MOUNT_ATTR_NOSYMFOLLOW, MOUNT_ATTR_NOSYMFOLLOW },
+	{ "symfollow", MOUNT_ATTR_NOSYMFOLLOW, 0 },
+	{ "nodiratime", MOUNT_ATTR_NODIRATIME, MOUNT_ATTR_NODIRATIME },
+	{ "diratime", MOUNT_ATTR_NODIRATIME, 0 },
+	{ "noatime", ATIME, MOUNT_ATTR_NOATIME },
+	{ "atime", ATIME, MOUNT_ATTR_RELATIME },
+	{ "relatime", ATIME, MOUNT_ATTR_RELATIME },
+	{ "norelatime", ATIME, MOUNT_ATTR_RELATIME }, /* the kernel's default, as with mount(2) */
+	{ "strictatime", ATIME, MOUNT_ATTR_STRICTATIME },
+	{ "nostrictatime", ATIME, MOUNT_ATTR_RELATIME },
+};
+
+/* Without the "r", these only take back an earlier option, as with mount(8). */
+static const struct atime_negation {
+	const char *name;
+	uint64_t mask, undone;
+} atime_negations[] = {
+	{ "atime", ATIME, MOUNT_ATTR_NOATIME },
+	{ "norelatime", ATIME, MOUNT_ATTR_RELATIME },
+	{ "nostrictatime", ATIME, MOUNT_ATTR_STRICTATIME },
+	{ "diratime", MOUNT_ATTR_NODIRATIME, MOUNT_ATTR_NODIRATIME },
+};
+
+static const struct propagation_option {
+	const char *name;
+	uint32_t flags;
+} propagation_options[] = {
+	{ "private", MS_PRIVATE },       { "rprivate", MS_PRIVATE | MS_REC },
+	{ "slave", MS_SLAVE },           { "rslave", MS_SLAVE | MS_REC },
+	{ "shared", MS_SHARED },         { "rshared", MS_SHARED | MS_REC },
+	{ "unbindable", MS_UNBINDABLE }, { "runbindable", MS_UNBINDABLE | MS_REC },
+};
+
+/* Every filesystem takes these as parameters. */
+static const char *const superblock_options[] = { "async",      "dirsync", "lazytime", "mand",
+						  "nolazytime", "nomand",  "sync" };
+/* These change nothing on a current kernel. */
+static const char *const inert_options[] = { "defaults", "iversion", "loud", "noiversion", "silent" };
+static const char *const action_options[] = { "bind", "rbind", "remount", "tmpcopyup", "idmap", "ridmap" };
+
+uint32_t mount_propagation_flags(const char *name)
+{
+	FOR_EACH_IN_ARRAY (option, propagation_options)
+		if (text_equal(option->name, name))
+			return option->flags;
+	return 0;
+}
+
+/* As mount_setattr wants it: the atime mode is a value, which replaces the whole field. */
+static void decide(struct mount_attributes *attributes, const struct attribute_option *option)
+{
+	attributes->set = (attributes->set & ~option->mask) | option->value;
+	attributes->clear &= ~option->mask;
+	if (option->mask == ATIME || option->value == 0)
+		attributes->clear |= option->mask;
+}
+
+static bool take_atime_negation(const char *name, struct mount_attributes *attributes)
+{
+	FOR_EACH_IN_ARRAY (negation, atime_negations) {
+		if (!text_equal(name, negation->name))
+			continue;
+		if ((attributes->set & negation->mask) == negation->undone) {
+			attributes->set &= ~negation->mask;
+			attributes->clear &= ~negation->mask;
+		}
+		return true;
+	}
+	return false;
+}
+
+static bool take_attribute(const char *name, struct mount_options *options)
+{
+	FOR_EACH_IN_ARRAY (option, attribute_options) {
+		if (text_equal(name, option->name)) {
+			if (!take_atime_negation(name, &options->top))
+				decide(&options->top, option);
+			options->has_flags = true;
+			return true;
+		}
+		if (name[0] == 'r' && text_equal(name + 1, option->name)) {
+			decide(&options->tree, option);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool take_action(const char *name, struct mount_options *options)
+{
+	if (text_equal(name, "bind") || text_equal(name, "rbind")) {
+		options->bind = true;
+		options->recursive |= name[0] == 'r';
+	} else if (text_equal(name, "idmap") || text_equal(name, "ridmap")) {
+		options->idmap = true;
+		options->idmap_recursive = name[0] == 'r';
+	} else if (text_equal(name, "remount")) {
+		options->remount = true;
+	} else if (text_equal(name, "tmpcopyup")) {
+		options->copy_up = true;
+	} else if (mount_propagation_flags(name)) {
+		LIST_APPEND(options->propagation, mount_propagation_flags(name));
+	} else {
+		FOR_EACH_IN_ARRAY (inert, inert_options)
+			if (text_equal(name, *inert))
+				return true;
+		return false;
+	}
+	return true;
+}
+
+/* mount(2) splits at commas, and configs rely on it. Quotes and backslashes keep a comma in a value. */
+static void take_parameters(const char *text, struct mount_options *options)
+{
+	const char *start = text;
+	bool quoted = false;
+
+	for (const char *c = text;; c++) {
+		if (*c == '\\' && c[1]) {
+			c++;
+		} else if (*c == '"') {
+			quoted = !quoted;
+		} else if (*c == '\0' || (*c == ',' && !quoted)) {
+			if (c > start)
+				LIST_APPEND(options->filesystem, text_copy_part(start, (size_t)(c - start)));
+			if (*c == '\0')
+				return;
+			start = c + 1;
+		}
+	}
+}
+
+void mount_options_parse(const struct oci_mount *mount, struct mount_options *options)
+{
+	*options = (struct mount_options){
+		.bind = text_equal(mount->type, "bind"),
+		.idmap = mount->uid_mappings.count > 0 || mount->gid_mappings.count > 0,
+	};
+	FOR_EACH (name, mount->options)
+		if (!take_attribute(*name, options) && !take_action(*name, options))
+			take_parameters(*name, options);
+	/* One atime flag replaces all of the source's. */
+	if ((options->top.clear & ATIME) || (options->top.set & MOUNT_ATTR_NODIRATIME))
+		options->top.clear |= ATIME | (MOUNT_ATTR_NODIRATIME & ~options->top.set);
+}
+
+bool mount_options_readonly(const struct mount_options *options)
+{
+	return ((options->top.set & ~options->tree.clear) | options->tree.set) & MOUNT_ATTR_RDONLY;
+}
+
+oci_strings mount_option_names(void)
+{
+	oci_strings names = { 0 };
+
+	FOR_EACH_IN_ARRAY (option, attribute_options) {
+		LIST_APPEND(names, option->name);
+		LIST_APPEND(names, text_format("r%s", option->name));
+	}
+	FOR_EACH_IN_ARRAY (option, propagation_options)
+		LIST_APPEND(names, option->name);
+	FOR_EACH_IN_ARRAY (name, superblock_options)
+		LIST_APPEND(names, *name);
+	FOR_EACH_IN_ARRAY (name, inert_options)
+		LIST_APPEND(names, *name);
+	FOR_EACH_IN_ARRAY (name, action_options)
+		LIST_APPEND(names, *name);
+	return names;
+}

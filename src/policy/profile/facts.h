@@ -1,0 +1,79 @@
+/* All that the rewrite knows about the host and the image. */
+#pragma once
+
+#include "policy/config/namespace_types.h"
+#include "sys/file.h"
+
+struct profile;
+
+struct device_number {
+	char type; /* 'c' or 'b' */
+	int64_t major, minor;
+};
+typedef OCI_LIST(struct device_number) device_numbers;
+
+enum host_file_kind {
+	HOST_FILE_ORDINARY,
+	HOST_FILE_ROOT,
+	HOST_FILE_PROC,
+	HOST_FILE_DEV,    /* a directory of the host's /dev */
+	HOST_FILE_SYS,    /* sysfs or cgroupfs, which only tell things when read-only */
+	HOST_FILE_KERNEL, /* any other interface to the kernel */
+	HOST_FILE_SOCKET,
+	HOST_FILE_SOCKET_DIRECTORY,
+	HOST_FILE_DEVICE,
+};
+
+struct host_file {
+	const char *path; /* without links */
+	enum host_file_kind kind;
+	const char *detail; /* the kernel filesystem's name, or the socket that a directory leads to */
+	struct device_number device;
+};
+
+struct source_facts {
+	int error; /* the errno of a source that could not be examined */
+	struct file_id id;
+	struct host_file file;
+	bool is_directory;
+	uint32_t uid, gid;
+	bool can_map_owner; /* tried only where source_wants_owner_mapped says so */
+	struct oci_int owner_mapping;
+	oci_strings state_paths;          /* from it to agentbox's own; "" if it is at or inside that */
+	bool brings_rootfs;               /* and so whatever will be mounted in it */
+	OCI_LIST(struct host_file) below; /* the mounts that a recursive bind brings, except ordinary ones */
+};
+
+/* Of a namespace that the config joins by path. */
+struct namespace_facts {
+	bool unknown; /* only `explain` goes on without seeing it */
+	bool is_host;
+	const char *peer_id; /* an agentbox container that has it, or NULL */
+	const struct profile *peer;
+	bool peer_has_private_network;
+};
+
+struct image_facts {
+	bool is_host_root;
+	/* Whether a directory can be mounted there. */
+	bool takes_tmp, takes_var_tmp;
+	const char *home;   /* from the environment or from /etc/passwd; NULL if neither has one */
+	bool home_writable; /* for the final user */
+};
+
+struct facts {
+
+	bool limits_pids, limits_memory, limits_swap, limits_cpu; /* what the cgroup can do */
+	bool host_has_swap;
+	bool root_is_host_root; /* whether the caller, and so the container's uid 0, is the real root */
+	struct namespace_facts namespaces[NAMESPACE_COUNT];
+	const struct source_facts *sources; /* one for each mount; zero unless it is a bind */
+	device_numbers allowed_devices;     /* what "allow-devices" matches on the host */
+	struct image_facts image;
+	const char *id; /* the container's; NULL if it has none yet */
+};
+
+/* The facts that `exec`, `update` and `doctor` need too. */
+device_numbers host_devices_matching(oci_strings globs);
+bool host_root_is_real(void);
+bool host_has_swap(void);

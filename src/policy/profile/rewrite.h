@@ -1,0 +1,51 @@
+/* The passes of the rewrite. Each copies a list before it changes it, since the input shares it. */
+#pragma once
+
+#include "base/list.h"
+#include "base/text.h"
+#include "policy/profile/profile.h"
+
+struct rewrite {
+	const struct profile *profile;
+	const struct settings *settings;
+	const struct facts *facts;
+	struct oci_config config;
+	struct policy policy;
+	change_list changes;
+};
+
+/*
+ * A refusal's text follows the words `profile "NAME" refuses`, and ends with the remedy. It must not hold
+ * the words for a missing or forbidden file, from which engines derive the exit statuses 126 and 127.
+ */
+void change_add(struct rewrite *rewrite, enum change_kind kind, const char *setting, const char *format, ...)
+	_printf_(4, 5);
+
+#define changed(rewrite, setting, ...) change_add((rewrite), CHANGE_REWRITE, (setting), __VA_ARGS__)
+#define refuse(rewrite, setting, ...) change_add((rewrite), CHANGE_REFUSAL, (setting), __VA_ARGS__)
+#define note(rewrite, setting, ...) change_add((rewrite), CHANGE_NOTE, (setting), __VA_ARGS__)
+
+#define ONLY_UNHARDENED "no setting allows that, only the unhardened runtime agentbox-oci"
+
+void rewrite_process(struct rewrite *rewrite);
+void rewrite_namespaces(struct rewrite *rewrite);
+void rewrite_mounts(struct rewrite *rewrite);
+void rewrite_root(struct rewrite *rewrite);
+void rewrite_devices(struct rewrite *rewrite);
+void rewrite_limits(struct rewrite *rewrite);
+void rewrite_monitor(struct rewrite *rewrite);
+
+void refuse_unenforced(struct rewrite *rewrite, const char *key, const char *lacking);
+
+/* For `update`: the config holds the new resources, in which absent means unchanged. */
+void rewrite_updated_limits(struct rewrite *rewrite, const struct oci_resources *saved);
+/* Holds the process to `limit` tasks without a cgroup. */
+void limit_pids_by_rlimit(struct rewrite *rewrite, uint64_t limit);
+/* Moves limits out of `unified` into their own fields, and refuses what no limit would hold. */
+void rewrite_raw_resources(struct rewrite *rewrite);
+
+bool device_is_allowed(const struct rewrite *rewrite, struct device_number device);
+/* Adds those of `paths` that `list` lacks. */
+void protect_paths(struct rewrite *rewrite, oci_strings *list, oci_strings paths, const char *setting,
+		   const char *verb);
+oci_strings usual_masked_paths(void);

@@ -1,0 +1,235 @@
+/* The limits on pids, memory and CPU time. In a config, one that is absent, 0 or negative is not finite. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "policy/profile/quantity.h"
+#include "policy/profile/rewrite.h"
+
+#define CPU_PERIOD 100000 /* the kernel's default, in microseconds */
+
+static bool is_finite(struct oci_int limit)
+{
+	return limit.value > 0;
+}
+
+static bool is_ceiling(const struct rewrite *rewrite, const char *key)
+{
+	return rewrite->settings->limits == LIMITS_CEILING ||
+	       strings_contain(rewrite->profile->annotated, key);
+}
+
+/* Whether the profile's limit takes the place of the config's. */
+static bool replaces(const struct rewrite *rewrite, const char *key, uint64_t ours, struct oci_int theirs)
+{
+	return !is_finite(theirs) || (is_ceiling(rewrite, key) && (uint64_t)theirs.value > ours);
+}
+
+void refuse_unenforced(struct rewrite *rewrite, const char *key, const char *lacking)
+{
+	refuse(rewrite, key,
+	       "to run without its \"%s\" limit: %s; see `agentbox doctor`, or set \"%s\" to \"none\"", key,
+	       lacking, key);
+}
+
+static bool runs_as_host_root(const struct rewrite *rewrite)
+{
+	const struct oci_config *config = &rewrite->config;
+	const struct oci_namespace *user = config_namespace(config, NAMESPACE_USER);
+	bool mapping_unknown = user && config->linux_.uid_mappings.count == 0;
+	uint32_t uid = 0;
+
+	return rewrite->facts->root_is_host_root &&
+	       (mapping_unknown ||
+		(id_outside(config->linux_.uid_mappings, config->process.user.uid, &uid) && uid == 0));
+}
+
+void limit_pids_by_rlimit(struct rewrite *rewrite, uint64_t limit)
+{
+	struct oci_process *process = &rewrite->config.process;
+	oci_strings kept = process->capabilities.permitted;
+	struct oci_rlimit *nproc = NULL;
+
+	if (runs_as_host_root(rewrite) || strings_contain(kept, "CAP_SYS_RESOURCE") ||
+	    strings_contain(kept, "CAP_SYS_ADMIN")) {
+		refuse_unenforced(rewrite, "pids",
+				  "there is no pids cgroup, and RLIMIT_NPROC does not bind the host's root");
+		return;
+	}
+	LIST_UNSHARE(process->rlimits);
+	FOR_EACH (rlimit, process->rlimits)
+		if (text_equal(rlimit->type, "RLIMIT_NPROC"))
+			nproc = rlimit;
+	if (nproc && nproc->hard <= limit)
+		return;
+	if (nproc)
+		*nproc = (struct oci_rlimit){ nproc->type, MIN(nproc->soft, limit), limit };
+	else
+		LIST_APPEND(process->rlimits, (struct oci_rlimit){ "RLIMIT_NPROC", limit, limit });
+	changed(rewrite, "pids", "set RLIMIT_NPROC to %" PRIu64 ", as there is no pids cgroup", limit);
+}
+
+static void set_pids(struct rewrite *rewrite)
+{
+	struct oci_resources *resources = &rewrite->config.linux_.resources;
+	uint64_t limit = rewrite->settings->pids;
+
+	if (!replaces(rewrite, "pids", limit, resources->pids.limit))
+		return;
+	resources->set = true;
+	resources->pids = (struct oci_pids){ true, OCI_INT((int64_t)limit) };
+	changed(rewrite, "pids", "limited processes and threads to %" PRIu64, limit);
+}
+
+static void rewrite_pids(struct rewrite *rewrite)
+{
+	struct oci_pids *pids = &rewrite->config.linux_.resources.pids;
+	uint64_t limit = rewrite->settings->pids;
+
+	if (rewrite->facts->limits_pids) {
+		set_pids(rewrite);
+		return;
+	}
+	if (is_finite(pids->limit))
+		limit = MIN(limit, (uint64_t)pids->limit.value);
+	if (pids->limit.set)
+		changed(rewrite, "pids", "dropped the config's pids limit, as there is no pids cgroup");
+	*pids = (struct oci_pids){ 0 };
+	limit_pids_by_rlimit(rewrite, limit);
+}
+
+/* Returns whether the config's own swap, if it has any, has to go. */
+static bool set_memory(struct rewrite *rewrite)
+{
+	struct oci_resources *resources = &rewrite->config.linux_.resources;
+	uint64_t limit = rewrite->settings->memory;
+
+	if (!replaces(rewrite, "memory", limit, resources->memory.limit))
+		return is_ceiling(rewrite, "memory") || !is_finite(resources->memory.swap);
+	resources->set = resources->memory.set = true;
+	resources->memory.limit = OCI_INT((int64_t)limit);
+	changed(rewrite, "memory", "limited memory to %s", size_text(limit));
+	return true;
+}
+
+static void remove_swap(struct rewrite *rewrite)
+{
+	struct oci_memory *memory = &rewrite->config.linux_.resources.memory;
+
+	if (memory->swap.value != memory->limit.value)
+		changed(rewrite, "memory", "allowed no swap");
+	memory->swap = memory->limit;
+}
+
+static void lack_memory_limit(struct rewrite *rewrite, const char *what, const char *lacking)
+{
+	if (is_ceiling(rewrite, "memory"))
+		refuse_unenforced(rewrite, "memory", lacking);
+	else
+		note(rewrite, "memory", "%s is not limited: %s", what, lacking);
+}
+
+static void rewrite_memory(struct rewrite *rewrite)
+{
+	const struct facts *facts = rewrite->facts;
+	struct oci_memory *memory = &rewrite->config.linux_.resources.memory;
+
+	if (!facts->limits_memory) {
+		lack_memory_limit(rewrite, "memory", "there is no memory cgroup");
+		return;
+	}
+	if (!set_memory(rewrite))
+		return;
+	if (facts->limits_swap) {
+		remove_swap(rewrite);
+		return;
+	}
+	if (memory->swap.set)
+		changed(rewrite, "memory",
+			"dropped the config's swap limit, as the cgroup does not count swap");
+	memory->swap = (struct oci_int){ 0 };
+	if (facts->host_has_swap)
+		lack_memory_limit(rewrite, "swap", "the cgroup does not count swap");
+}
+
+static void set_cpus(struct rewrite *rewrite)
+{
+	struct oci_resources *resources = &rewrite->config.linux_.resources;
+	struct oci_cpu *cpu = &resources->cpu;
+	uint64_t limit = rewrite->settings->cpus, period = MIN(cpu->period.value ?: CPU_PERIOD, UINT32_MAX);
+
+	if (!replaces(rewrite, "cpus", limit * period / 1000, cpu->quota))
+		return;
+	resources->set = cpu->set = true;
+	cpu->period = OCI_UINT(CPU_PERIOD);
+	cpu->quota = OCI_INT((int64_t)(limit * CPU_PERIOD / 1000));
+	/* The kernel refuses a burst above the quota. */
+	cpu->burst.value = MIN(cpu->burst.value, (uint64_t)cpu->quota.value);
+	changed(rewrite, "cpus", "limited CPUs to %s", fraction_text(limit));
+}
+
+void rewrite_limits(struct rewrite *rewrite)
+{
+	const struct settings *settings = rewrite->settings;
+
+	if (settings->pids != NO_LIMIT)
+		rewrite_pids(rewrite);
+	if (settings->memory != NO_LIMIT)
+		rewrite_memory(rewrite);
+	if (settings->cpus != NO_LIMIT && rewrite->facts->limits_cpu)
+		set_cpus(rewrite);
+	else if (settings->cpus != NO_LIMIT)
+		refuse_unenforced(rewrite, "cpus", "there is no cpu cgroup");
+}
+
+/*
+ * Docker sends 0 for what it does not mean to change.
+ * A limit that the cgroup never had is not lifted either.
+ */
+static bool is_updated(struct oci_int *limit, struct oci_int saved)
+{
+	if (limit->value == 0 || (limit->value < 0 && !is_finite(saved)))
+		*limit = (struct oci_int){ 0 };
+	return limit->set;
+}
+
+static void hold_memory(struct rewrite *rewrite, const struct oci_memory *saved)
+{
+	struct oci_memory *memory = &rewrite->config.linux_.resources.memory;
+
+	if (!is_updated(&memory->limit, saved->limit)) {
+		if (is_ceiling(rewrite, "memory") || !is_finite(memory->swap))
+			memory->swap = (struct oci_int){ 0 };
+	} else if (set_memory(rewrite)) {
+		if (saved->swap.set)
+			remove_swap(rewrite);
+		else
+			memory->swap = (struct oci_int){ 0 };
+	}
+}
+
+/* Both numbers are written whenever one is, or two updates that are each within the limit could exceed it. */
+static void hold_cpus(struct rewrite *rewrite, const struct oci_cpu *saved)
+{
+	struct oci_cpu *cpu = &rewrite->config.linux_.resources.cpu;
+
+	if (!is_updated(&cpu->quota, saved->quota) && cpu->period.value == 0)
+		return;
+	if (!cpu->quota.set)
+		cpu->quota = saved->quota;
+	if (cpu->period.value == 0)
+		cpu->period = OCI_UINT(saved->period.value ?: CPU_PERIOD);
+	set_cpus(rewrite);
+}
+
+void rewrite_updated_limits(struct rewrite *rewrite, const struct oci_resources *saved)
+{
+	const struct settings *settings = rewrite->settings;
+
+	if (settings->pids != NO_LIMIT &&
+	    is_updated(&rewrite->config.linux_.resources.pids.limit, saved->pids.limit))
+		set_pids(rewrite);
+	if (settings->memory != NO_LIMIT)
+		hold_memory(rewrite, &saved->memory);
+	if (settings->cpus != NO_LIMIT)
+		hold_cpus(rewrite, &saved->cpu);
+}

@@ -1,0 +1,349 @@
+/* The config's mounts: which may be made, and with what options. */
+#include <linux/mount.h>
+#include <string.h>
+
+#include "policy/config/mount_options.h"
+#include "policy/profile/rewrite.h"
+
+/* Filesystems that reach nothing of the host's. The masks protect proc and sysfs in one place only. */
+static const struct filesystem {
+	const char *type;
+	const char *place; /* NULL for anywhere */
+	bool readonly;
+} filesystems[] = {
+	{ "cgroup", NULL, true }, { "cgroup2", NULL, true }, { "devpts" }, { "mqueue" },
+	{ "proc", "/proc" },      { "sysfs", "/sys", true }, { "tmpfs" },
+};
+
+struct subject {
+	struct oci_mount *mount;
+	const char *destination; /* clean */
+	struct mount_options options;
+	const struct source_facts *source;
+};
+
+/* What the mounts add up to. */
+struct tally {
+	oci_strings masks, volumes, devices;
+	bool shared;
+	bool nodes_outside_dev; /* so any tmpfs may have to hold one */
+};
+
+static void replace_options(struct subject *subject, oci_strings unwanted, const char *wanted)
+{
+	oci_strings options = { 0 };
+
+	FOR_EACH (option, subject->mount->options)
+		if (!strings_contain(unwanted, *option))
+			LIST_APPEND(options, *option);
+	LIST_APPEND(options, wanted);
+	subject->mount->options = options;
+	mount_options_parse(subject->mount, &subject->options);
+}
+
+/* Sets an attribute on the mount and on all below it. Returns whether that was a change. */
+static bool force(struct subject *subject, uint64_t attribute, const char *option, const char *opposite)
+{
+	if (subject->options.tree.set & attribute)
+		return false;
+	replace_options(subject, (oci_strings)STRINGS(opposite, text_format("r%s", opposite)), option);
+	return true;
+}
+
+static bool is_shared(const struct mount_options *options)
+{
+	FOR_EACH (flags, options->propagation)
+		if (*flags & MS_SHARED)
+			return true;
+	return false;
+}
+
+static const struct filesystem *find_filesystem(const char *type)
+{
+	FOR_EACH_IN_ARRAY (filesystem, filesystems)
+		if (text_equal(filesystem->type, type))
+			return filesystem;
+	return NULL;
+}
+
+static void forbid_suid_and_devices(struct subject *subject, bool keeps_devices, struct tally *tally)
+{
+	const struct mount_options *options = &subject->options;
+	uint64_t wanted = MOUNT_ATTR_NOSUID | (keeps_devices ? 0 : MOUNT_ATTR_NODEV);
+	/* Only a bind can have mounts below it. */
+	uint64_t has = options->tree.set | (options->bind ? 0 : options->top.set & ~options->tree.clear);
+
+	if ((has & wanted) == wanted)
+		return;
+	force(subject, MOUNT_ATTR_NOSUID, "rnosuid", "suid");
+	if (keeps_devices) {
+		LIST_APPEND(tally->devices, subject->destination);
+		return;
+	}
+	force(subject, MOUNT_ATTR_NODEV, "rnodev", "dev");
+	LIST_APPEND(tally->volumes, subject->destination);
+}
+
+static void rewrite_filesystem(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+{
+	const struct filesystem *filesystem = find_filesystem(subject->mount->type);
+	const char *type = subject->mount->type ?: "", *destination = subject->destination;
+	const struct mount_options *options = &subject->options;
+
+	if (!filesystem) {
+		refuse(rewrite, NULL,
+		       "the mount of type \"%.64s\" at %.200s: it can reach the host; mount it on the host, "
+		       "and bind that",
+		       type, destination);
+		return;
+	}
+	if (filesystem->place && !text_equal(destination, filesystem->place))
+		refuse(rewrite, NULL,
+		       "the %s mount at %.200s: its files are masked only at %s; mount it there", type,
+		       destination, filesystem->place);
+	else if (filesystem->place)
+		subject->mount->destination = filesystem->place; /* ".." after a link would lead elsewhere */
+	if (text_equal(type, "tmpfs"))
+		forbid_suid_and_devices(subject, text_equal(destination, "/dev") || tally->nodes_outside_dev,
+					tally);
+	if (!filesystem->readonly || mount_options_readonly(options))
+		return;
+	if ((options->top.clear | options->tree.clear) & MOUNT_ATTR_RDONLY) {
+		refuse(rewrite, NULL, "the writable %s mount at %.200s; mount it read-only", type,
+		       destination);
+		return;
+	}
+	replace_options(subject, (oci_strings){ 0 }, "ro");
+	changed(rewrite, NULL, "made %.200s read-only", destination);
+}
+
+/* Links in the setting are not followed, or whoever could plant one would choose what it allows. */
+static bool is_exempt(const struct rewrite *rewrite, const char *path)
+{
+	FOR_EACH (allowed, rewrite->settings->allow_mounts)
+		if (path_within(path, *allowed) ||
+		    (path_within(*allowed, "/var/run") && path_within(path, *allowed + strlen("/var"))))
+			return true;
+	return false;
+}
+
+/* Why a file must stay outside, as what it "is"; NULL if it need not. */
+static const char *refusal_reason(const struct host_file *file, bool readonly)
+{
+	switch (file->kind) {
+	case HOST_FILE_ROOT:
+		return "the host's root";
+	case HOST_FILE_PROC:
+		return "in the host's /proc";
+	case HOST_FILE_DEV:
+		return "in the host's /dev";
+	case HOST_FILE_SYS:
+		return readonly ? NULL : text_format("in the host's %s, and writable", file->detail);
+	case HOST_FILE_KERNEL:
+		return text_format("in the kernel's %s filesystem", file->detail);
+	case HOST_FILE_SOCKET:
+		return "a Unix socket";
+	case HOST_FILE_SOCKET_DIRECTORY:
+		return text_format("the way to the socket %.200s", file->detail);
+	case HOST_FILE_DEVICE:
+	case HOST_FILE_ORDINARY:
+		break;
+	}
+	return NULL;
+}
+
+static void refuse_bind(struct rewrite *rewrite, const struct subject *subject, const char *reason,
+			const char *path)
+{
+	refuse(rewrite, "allow-mounts",
+	       "the bind mount of %.200s: %s; list %.200s in \"allow-mounts\" to accept the risk",
+	       subject->mount->source, reason, text_equal(path, subject->mount->source) ? "it" : path);
+}
+
+static void mask_within(const struct subject *subject, const char *host_path, struct tally *tally)
+{
+	const char *top = subject->source->file.path;
+
+	if (path_within(host_path, top))
+		LIST_APPEND(tally->masks,
+			    path_clean(text_format("%s/%s", subject->destination, host_path + strlen(top))));
+}
+
+/* Engines bind /sys, read-only, where a user namespace cannot mount its own. That brings debugfs and more. */
+static void confine_sys(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+{
+	oci_strings usual = usual_masked_paths();
+
+	if (force(subject, MOUNT_ATTR_RDONLY, "rro", "rw"))
+		changed(rewrite, "allow-mounts", "made everything under %.200s read-only",
+			subject->destination);
+	FOR_EACH (path, usual)
+		mask_within(subject, *path, tally);
+	FOR_EACH (file, subject->source->below)
+		if (refusal_reason(file, true) && !strings_contain(usual, file->path))
+			mask_within(subject, file->path, tally);
+}
+
+/* Whoever can write the state chooses what the runtime kills, removes and runs. */
+static void hide_state(struct rewrite *rewrite, const struct subject *subject, const char *below,
+		       struct tally *tally)
+{
+	/* A mask cannot be moved aside, but a directory above it can. */
+	if (!*below || (strchr(below + 1, '/') && !mount_options_readonly(&subject->options)))
+		refuse_bind(rewrite, subject, "it leads to agentbox's own state", subject->source->file.path);
+	else
+		LIST_APPEND(tally->masks, path_clean(text_format("%s/%s", subject->destination, below)));
+}
+
+static void judge_source(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+{
+	const struct host_file *top = &subject->source->file;
+	const char *reason = refusal_reason(top, mount_options_readonly(&subject->options));
+
+	if (reason) {
+		refuse_bind(rewrite, subject, text_format("it is %s", reason), top->path);
+		return;
+	}
+	FOR_EACH (way, subject->source->state_paths)
+		hide_state(rewrite, subject, *way, tally);
+	if (is_shared(&subject->options))
+		refuse_bind(rewrite, subject, "its shared propagation reaches back to the host", top->path);
+	if (subject->source->brings_rootfs) {
+		refuse_bind(rewrite, subject,
+			    "it holds the container's own root, and would show its /proc unmasked",
+			    top->path);
+		return;
+	}
+	if (top->kind == HOST_FILE_SYS) {
+		confine_sys(rewrite, subject, tally);
+		return;
+	}
+	FOR_EACH (file, subject->source->below) {
+		reason = refusal_reason(file, subject->options.tree.set & MOUNT_ATTR_RDONLY);
+		if (reason && !is_exempt(rewrite, file->path)) {
+			refuse_bind(rewrite, subject, text_format("it brings a mount that is %s", reason),
+				    file->path);
+			return;
+		}
+	}
+}
+
+static void rewrite_bind(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+{
+	const struct host_file *file = &subject->source->file;
+	oci_strings engine_files = STRINGS("/etc/hostname", "/etc/hosts", "/etc/resolv.conf");
+	bool keeps_devices = file->kind == HOST_FILE_DEVICE;
+
+	if (subject->source->error) {
+		note(rewrite, NULL, "could not judge the bind mount of %.200s: %s", subject->mount->source,
+		     errno_text(subject->source->error));
+	} else if (is_exempt(rewrite, file->path)) {
+		tally->shared |= is_shared(&subject->options);
+		keeps_devices |= file->kind == HOST_FILE_DEV;
+	} else {
+		judge_source(rewrite, subject, tally);
+	}
+	if (file->kind == HOST_FILE_DEVICE && !device_is_allowed(rewrite, file->device) &&
+	    !is_exempt(rewrite, file->path))
+		refuse(rewrite, "allow-devices",
+		       "the bind mount of the device %.200s; list it in \"allow-devices\" to accept the risk",
+		       file->path);
+	if (rewrite->settings->rootfs != ROOTFS_ENGINE &&
+	    strings_contain(engine_files, subject->destination) &&
+	    !mount_options_readonly(&subject->options) && force(subject, MOUNT_ATTR_RDONLY, "rro", "rw"))
+		changed(rewrite, "rootfs", "made %s read-only", subject->destination);
+	forbid_suid_and_devices(subject, keeps_devices, tally);
+}
+
+static bool is_container_mapping(oci_id_mappings mappings, oci_id_mappings container)
+{
+	return mappings.count == 0 ||
+	       (mappings.count == container.count &&
+		memcmp(mappings.items, container.items, mappings.count * sizeof(*mappings.items)) == 0);
+}
+
+static void rewrite_mount(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+{
+	const struct oci_linux *linux_ = &rewrite->config.linux_;
+
+	if (subject->options.remount)
+		refuse(rewrite, NULL,
+		       "the remount of %.200s: it could undo the profile; give the options to the first "
+		       "mount",
+		       subject->destination);
+	else if (subject->options.bind)
+		rewrite_bind(rewrite, subject, tally);
+	else
+		rewrite_filesystem(rewrite, subject, tally);
+	if (text_equal(subject->destination, "/") && rewrite->settings->rootfs != ROOTFS_ENGINE)
+		refuse(rewrite, "rootfs",
+		       "a mount over the root; set \"rootfs\" to \"engine\" to accept the risk");
+	if (rewrite->settings->user.set &&
+	    !(is_container_mapping(subject->mount->uid_mappings, linux_->uid_mappings) &&
+	      is_container_mapping(subject->mount->gid_mappings, linux_->gid_mappings)))
+		refuse(rewrite, "user",
+		       "the id mapping of %.200s: it can give root's files to the user; set \"user\" to "
+		       "\"engine\" to accept the risk",
+		       subject->destination);
+}
+
+bool source_wants_owner_mapped(const struct profile *profile, const struct oci_config *config,
+			       const struct oci_mount *mount, const struct source_facts *source)
+{
+	struct mount_options options;
+	uint32_t root;
+
+	if (profile->settings.volume_owner != VOLUME_OWNER_MAP || !source->is_directory ||
+	    profile_final_user(profile, &config->process.user).uid != 0)
+		return false;
+	mount_options_parse(mount, &options);
+	return !options.idmap && source->file.kind == HOST_FILE_ORDINARY && source->uid != 0 &&
+	       id_outside(config->linux_.uid_mappings, 0, &root) && source->uid != root;
+}
+
+static struct oci_int map_owner(struct rewrite *rewrite, const struct subject *subject)
+{
+	const struct source_facts *source = subject->source;
+
+	if (!source_wants_owner_mapped(rewrite->profile, &rewrite->config, subject->mount, source))
+		return (struct oci_int){ 0 };
+	if (source->can_map_owner)
+		changed(rewrite, "volume-owner", "made the owner of %.200s, %u:%u, appear as root",
+			subject->destination, source->uid, source->gid);
+	else if (!mount_options_readonly(&subject->options))
+		note(rewrite, "volume-owner",
+		     "%.200s belongs to uid %u and cannot be id-mapped here, so root cannot write to it; "
+		     "run as that user (--user), or change its owner",
+		     subject->destination, source->uid);
+	return source->owner_mapping;
+}
+
+void rewrite_mounts(struct rewrite *rewrite)
+{
+	struct oci_config *config = &rewrite->config;
+	const char *propagation = config->linux_.rootfs_propagation;
+	struct tally tally = { 0 };
+
+	FOR_EACH (node, config->linux_.devices)
+		tally.nodes_outside_dev |= !path_within(path_clean(node->path), "/dev");
+	LIST_UNSHARE(config->mounts);
+	for (size_t i = 0; i < config->mounts.count; i++) {
+		struct oci_mount *mount = &config->mounts.items[i];
+		struct subject subject = { mount, path_clean(mount->destination),
+					   .source = &rewrite->facts->sources[i] };
+
+		mount_options_parse(mount, &subject.options);
+		rewrite_mount(rewrite, &subject, &tally);
+		LIST_APPEND(rewrite->policy.judged_sources,
+			    (struct judged_source){ subject.source->id, map_owner(rewrite, &subject) });
+	}
+	if (tally.volumes.count > 0)
+		changed(rewrite, NULL, "added nosuid and nodev to %s", strings_join(tally.volumes, ", "));
+	if (tally.devices.count > 0)
+		changed(rewrite, NULL, "added nosuid to %s", strings_join(tally.devices, ", "));
+	protect_paths(rewrite, &config->linux_.masked_paths, tally.masks, NULL, "masked");
+	if (!text_empty(propagation) && (mount_propagation_flags(propagation) & MS_SHARED) && !tally.shared)
+		refuse(rewrite, "allow-mounts",
+		       "a shared rootfsPropagation: mounts would reach back to the host; list the volume "
+		       "that needs it in \"allow-mounts\"");
+}

@@ -1,0 +1,291 @@
+/* How each kind of setting is read, written and compared. */
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/document.h"
+#include "base/list.h"
+#include "base/text.h"
+#include "policy/profile/quantity.h"
+#include "policy/profile/settings.h"
+
+#define MAX_LIST_ITEMS 1024
+
+static int unexpected(const char *expected, const char *text, struct error *err)
+{
+	return fail(err, EINVAL, "expected %s, got \"%.64s\"", expected, text);
+}
+
+static int read_choice(const struct setting *setting, const char *text, void *value, struct error *err)
+{
+	oci_strings names = { 0 };
+
+	for (unsigned i = 0; setting->choices[i]; i++) {
+		if (strcasecmp(text, setting->choices[i]) == 0) {
+			*(unsigned *)value = i;
+			return 0;
+		}
+		LIST_APPEND(names, setting->choices[i]);
+	}
+	return unexpected(strings_join(names, " or "), text, err);
+}
+
+static const char *write_choice(const struct setting *setting, const void *value)
+{
+	return setting->choices[*(const unsigned *)value];
+}
+
+static bool choice_exceeds(const struct setting *setting, const void *value, const void *base)
+{
+	(void)setting;
+	return *(const unsigned *)value > *(const unsigned *)base;
+}
+
+static int read_bool(const struct setting *setting, const char *text, void *value, struct error *err)
+{
+	static const char *const spellings[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+
+	(void)setting;
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+		if (strcasecmp(text, spellings[i]) == 0) {
+			*(bool *)value = i % 2;
+			return 0;
+		}
+	return unexpected("true or false", text, err);
+}
+
+static const char *write_bool(const struct setting *setting, const void *value)
+{
+	(void)setting;
+	return *(const bool *)value ? "true" : "false";
+}
+
+static bool bool_exceeds(const struct setting *setting, const void *value, const void *base)
+{
+	(void)setting;
+	return *(const bool *)value && !*(const bool *)base;
+}
+
+static const char *count_text(uint64_t count)
+{
+	return text_format("%" PRIu64, count);
+}
+
+static const struct notation {
+	bool (*parse)(const char *text, uint64_t *number);
+	const char *(*text)(uint64_t number);
+	const char *expected;
+} notations[] = {
+	[SETTING_SIZE] = { parse_size, size_text, "a size such as 512MiB, or none" },
+	[SETTING_COUNT] = { parse_count, count_text, "a whole number, or none" },
+	[SETTING_FRACTION] = { parse_fraction, fraction_text, "a number such as 1.5 or 500m, or none" },
+	[SETTING_DURATION] = { parse_duration, duration_text, "a duration such as 90s or 1m30s, or none" },
+};
+
+static int read_limit(const struct setting *setting, const char *text, void *value, struct error *err)
+{
+	const struct notation *notation = &notations[setting->kind];
+	uint64_t min = setting->min ?: 1, number = NO_LIMIT;
+
+	if (strcasecmp(text, "none") != 0) {
+		if (!notation->parse(text, &number))
+			return unexpected(notation->expected, text, err);
+		if (number < min)
+			return unexpected(text_format("at least %s, or none", notation->text(min)), text,
+					  err);
+		if (setting->max && number > setting->max)
+			return unexpected(text_format("at most %s, or none", notation->text(setting->max)),
+					  text, err);
+	}
+	*(uint64_t *)value = number;
+	return 0;
+}
+
+static const char *write_limit(const struct setting *setting, const void *value)
+{
+	uint64_t number = *(const uint64_t *)value;
+
+	return number == NO_LIMIT ? "none" : notations[setting->kind].text(number);
+}
+
+static bool limit_exceeds(const struct setting *setting, const void *value, const void *base)
+{
+	uint64_t number = *(const uint64_t *)value, limit = *(const uint64_t *)base;
+
+	(void)setting;
+	return limit != NO_LIMIT && (number == NO_LIMIT || number > limit);
+}
+
+static int read_user(const struct setting *setting, const char *text, void *value, struct error *err)
+{
+	const char *colon = strchr(text, ':');
+	uint64_t uid = 0, gid = 0;
+	bool set = strcasecmp(text, "engine") != 0;
+
+	(void)setting;
+	if (set && (!parse_uint(text_copy_part(text, strcspn(text, ":")), UINT32_MAX - 1, &uid) ||
+		    !parse_uint(colon ? colon + 1 : text, UINT32_MAX - 1, &gid)))
+		return unexpected("engine, or numbers such as 65534:65534", text, err);
+	*(struct user_choice *)value = (struct user_choice){ set, (uint32_t)uid, (uint32_t)gid };
+	return 0;
+}
+
+static const char *write_user(const struct setting *setting, const void *value)
+{
+	const struct user_choice *user = value;
+
+	(void)setting;
+	return user->set ? text_format("%" PRIu32 ":%" PRIu32, user->uid, user->gid) : "engine";
+}
+
+/* Users have no order: any other one may own files that this one does not. */
+static bool user_differs(const struct setting *setting, const void *value, const void *base)
+{
+	const struct user_choice *a = value, *b = base;
+
+	(void)setting;
+	return a->set != b->set || a->uid != b->uid || a->gid != b->gid;
+}
+
+static int read_items(const struct setting *setting, oci_strings items, void *value, struct error *err)
+{
+	oci_strings list = { 0 };
+
+	if (items.count > MAX_LIST_ITEMS)
+		return fail(err, E2BIG, "more than the limit of %d items", MAX_LIST_ITEMS);
+	FOR_EACH (written, items) {
+		const char *item = text_trim(*written);
+
+		if (!*item || (items.count == 1 && strcasecmp(item, "none") == 0))
+			continue;
+		TRY(setting->read_item(&item, err));
+		if (!strings_contain(list, item))
+			LIST_APPEND(list, item);
+	}
+	list.capacity = 0; /* settings are copied by assignment */
+	*(oci_strings *)value = list;
+	return 0;
+}
+
+static int read_list(const struct setting *setting, const char *text, void *value, struct error *err)
+{
+	return read_items(setting, strings_split(text, ","), value, err);
+}
+
+static const char *write_list(const struct setting *setting, const void *value)
+{
+	const oci_strings *list = value;
+
+	(void)setting;
+	return list->count ? strings_join(*list, ",") : "none";
+}
+
+static bool list_covers(const struct setting *setting, oci_strings list, const char *item)
+{
+	FOR_EACH (wide, list)
+		if (text_equal(*wide, item) || (setting->covers && setting->covers(*wide, item)))
+			return true;
+	return false;
+}
+
+static bool list_exceeds(const struct setting *setting, const void *value, const void *base)
+{
+	FOR_EACH (item, *(const oci_strings *)value)
+		if (!list_covers(setting, *(const oci_strings *)base, *item))
+			return true;
+	return false;
+}
+
+static int read_log(const struct setting *setting, const char *text, void *value, struct error *err)
+{
+	(void)setting;
+	if (text[0] != '/' && strcasecmp(text, "none") != 0 && strcasecmp(text, "journal") != 0)
+		return unexpected("an absolute path, journal or none", text, err);
+	*(const char **)value = text[0] == '/' ? text : strcasecmp(text, "journal") == 0 ? "journal" : NULL;
+	return 0;
+}
+
+static const char *write_log(const struct setting *setting, const void *value)
+{
+	(void)setting;
+	return *(const char *const *)value ?: "none";
+}
+
+static bool log_differs(const struct setting *setting, const void *value, const void *base)
+{
+	return !text_equal(write_log(setting, value), write_log(setting, base));
+}
+
+static const struct kind {
+	int (*read)(const struct setting *setting, const char *text, void *value, struct error *err);
+	const char *(*write)(const struct setting *setting, const void *value);
+	bool (*exceeds)(const struct setting *setting, const void *value, const void *base);
+} kinds[] = {
+	[SETTING_CHOICE] = { read_choice, write_choice, choice_exceeds },
+	[SETTING_BOOL] = { read_bool, write_bool, bool_exceeds },
+	[SETTING_SIZE] = { read_limit, write_limit, limit_exceeds },
+	[SETTING_COUNT] = { read_limit, write_limit, limit_exceeds },
+	[SETTING_FRACTION] = { read_limit, write_limit, limit_exceeds },
+	[SETTING_DURATION] = { read_limit, write_limit, limit_exceeds },
+	[SETTING_USER] = { read_user, write_user, user_differs },
+	[SETTING_LIST] = { read_list, write_list, list_exceeds },
+	[SETTING_LOG] = { read_log, write_log, log_differs },
+};
+
+static const void *value_in(const struct settings *settings, const struct setting *setting)
+{
+	return (const char *)settings + setting->offset;
+}
+
+int setting_set(const struct setting *setting, const char *text, struct settings *settings, struct error *err)
+{
+	return kinds[setting->kind].read(setting, text_trim(text), (char *)settings + setting->offset, err);
+}
+
+int setting_set_json(const struct setting *setting, const struct json *value, struct settings *settings,
+		     struct error *err)
+{
+	bool takes_numbers = setting->kind != SETTING_LIST || (setting->flags & SETTING_TAKES_NUMBERS);
+	oci_strings items = { 0 };
+
+	if (value->type == JSON_BOOL && setting->kind == SETTING_BOOL)
+		return setting_set(setting, value->boolean ? "true" : "false", settings, err);
+	if (value->type == JSON_STRING || (value->type == JSON_NUMBER && takes_numbers))
+		return setting_set(setting, value->text, settings, err);
+	if (setting->kind != SETTING_LIST)
+		return fail(err, EINVAL, "expected one value, such as \"%s\"", setting->agent);
+	if (value->type != JSON_ARRAY)
+		return fail(err, EINVAL, "expected a list of strings, or \"none\"");
+	for (const struct json *item = value->first; item; item = item->next) {
+		if (item->type != JSON_STRING && !(item->type == JSON_NUMBER && takes_numbers))
+			return fail(err, EINVAL, "expected a string as item %zu", items.count + 1);
+		LIST_APPEND(items, item->text);
+	}
+	return read_items(setting, items, (char *)settings + setting->offset, err);
+}
+
+const char *setting_text(const struct setting *setting, const struct settings *settings)
+{
+	return kinds[setting->kind].write(setting, value_in(settings, setting));
+}
+
+struct json *setting_json(const struct setting *setting, const struct settings *settings)
+{
+	const void *value = value_in(settings, setting);
+
+	if (setting->kind == SETTING_LIST)
+		return json_strings(*(const oci_strings *)value);
+	if (setting->kind == SETTING_BOOL)
+		return json_bool(*(const bool *)value);
+	return json_string(setting_text(setting, settings));
+}
+
+bool setting_loosens(const struct setting *setting, const struct settings *settings,
+		     const struct settings *base)
+{
+	const void *value = value_in(settings, setting), *old = value_in(base, setting);
+
+	if (setting->flags & SETTING_MORE_IS_TIGHTER)
+		return kinds[setting->kind].exceeds(setting, old, value);
+	return kinds[setting->kind].exceeds(setting, value, old);
+}

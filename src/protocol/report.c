@@ -1,0 +1,190 @@
+#include "protocol/report.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/document.h"
+#include "base/list.h"
+#include "sys/task.h"
+
+#define EXIT_NOT_EXECUTABLE 126
+#define EXIT_NOT_FOUND 127
+#define MOST_NAMES_IN_ADVICE 8
+
+static const char *const kind_names[] = { "syscall", "host", "limit" };
+
+int report_exit_code(const struct report *report)
+{
+	const struct error *failure = report->not_started;
+
+	if (failure && text_after(failure->message, "exec: "))
+		return failure->code == ENOENT || failure->code == ENOTDIR ? EXIT_NOT_FOUND
+									   : EXIT_NOT_EXECUTABLE;
+	if (failure || report->outcome->cut_short == CUT_FOR_LOST_SUPERVISOR)
+		return EXIT_OWN_FAILURE;
+	if (report->outcome->cut_short != CUT_NOT)
+		return EXIT_TIME_LIMIT;
+	return report->wait_status.set ? task_exit_status((int)report->wait_status.value) : -1;
+}
+
+struct verdict {
+	const char *type, *text;
+};
+
+static struct verdict verdict_of(const struct report *report)
+{
+	const struct error *failure = report->not_started;
+
+	if (failure)
+		return (struct verdict){ failure->code == EREFUSED ? "SECURITY_VIOLATION" : "EXECUTION_ERROR",
+					 failure->message };
+	if (report->outcome->cut_short == CUT_BY_TIMEOUT)
+		return (struct verdict){ "TIMEOUT", "killed at the \"timeout\" limit" };
+	if (report->outcome->cut_short == CUT_BY_CPU_TIME)
+		return (struct verdict){ "CPU_TIME", "killed at the \"cpu-time\" limit" };
+	if (report->outcome->cut_short == CUT_FOR_LOST_SUPERVISOR)
+		return (struct verdict){ "EXECUTION_ERROR",
+					 "killed because the supervisor, which keeps its time limit, died" };
+	if (report_exit_code(report) != 0 && outcome_met_limit(report->outcome, "memory"))
+		return (struct verdict){ "OUT_OF_MEMORY", "a process was killed at the \"memory\" limit" };
+	return (struct verdict){ 0 };
+}
+
+static const char *signal_name(const struct report *report)
+{
+	int status = (int)report->wait_status.value;
+
+	if (report->outcome->cut_short != CUT_NOT)
+		return "SIGKILL";
+	if (!report->wait_status.set || !WIFSIGNALED(status))
+		return NULL;
+
+	const char *name = sigabbrev_np(WTERMSIG(status));
+
+	return name ? text_format("SIG%s", name) : text_format("SIGRTMIN%+d", WTERMSIG(status) - SIGRTMIN);
+}
+
+static struct json *figure(struct oci_uint value)
+{
+	return value.set ? json_uint(value.value) : json_new(JSON_NULL);
+}
+
+static struct json *seconds(bool known, uint64_t microseconds)
+{
+	if (!known)
+		return json_new(JSON_NULL);
+
+	struct json *number = json_string(
+		text_format("%" PRIu64 ".%06" PRIu64, microseconds / 1000000, microseconds % 1000000));
+
+	number->type = JSON_NUMBER;
+	return number;
+}
+
+static struct json *span(struct oci_int microseconds)
+{
+	return seconds(microseconds.set, (uint64_t)microseconds.value);
+}
+
+struct json *denial_to_json(const struct denial_count *denial)
+{
+	struct json *object = json_new(JSON_OBJECT);
+
+	json_append(object, "kind", json_string(kind_names[denial->kind]));
+	json_append(object, "name", json_string(denial->name));
+	json_append(object, "count", json_uint(denial->count));
+	json_append(object, "setting", json_string(denial_setting(denial)));
+	if (denial->reason)
+		json_append(object, "reason", json_string(denial->reason));
+	return object;
+}
+
+struct json *connection_to_json(const struct connection_count *connection)
+{
+	struct json *object = json_new(JSON_OBJECT);
+
+	json_append(object, "direction", json_string(connection->inbound ? "inbound" : "outbound"));
+	json_append(object, "name", json_string(connection->name));
+	json_append(object, "count", json_uint(connection->count));
+	json_append(object, "bytes_sent", json_uint(connection->bytes_sent));
+	json_append(object, "bytes_received", json_uint(connection->bytes_received));
+	return object;
+}
+
+static void add_observations(struct json *object, const struct outcome *outcome)
+{
+	const struct oci_uint *figures = outcome->figures;
+	struct json *usage = json_append(object, "usage", json_new(JSON_OBJECT));
+	struct json *denials = json_append(object, "denials", json_new(JSON_ARRAY));
+	struct json *connections = json_append(object, "connections", json_new(JSON_ARRAY));
+
+	json_append(usage, "cpu_seconds",
+		    seconds(figures[CGROUP_CPU_USEC].set, figures[CGROUP_CPU_USEC].value));
+	json_append(usage, "memory_peak", figure(figures[CGROUP_MEMORY_PEAK]));
+	json_append(usage, "pids_peak", figure(figures[CGROUP_PIDS_PEAK]));
+	json_append(usage, "io_bytes", figure(figures[CGROUP_IO_BYTES]));
+	for (size_t i = 0; i < outcome->denial_count; i++)
+		json_append(denials, NULL, denial_to_json(&outcome->denials[i]));
+	for (size_t i = 0; i < outcome->connection_count; i++)
+		json_append(connections, NULL, connection_to_json(&outcome->connections[i]));
+}
+
+struct json *report_to_json(const struct report *report)
+{
+	struct json *object = json_new(JSON_OBJECT);
+	struct verdict verdict = verdict_of(report);
+	int code = report_exit_code(report);
+
+	json_append(object, "version", json_int(REPORT_VERSION));
+	json_append(object, "success", code < 0 ? json_new(JSON_NULL) : json_bool(code == 0));
+	json_append(object, "exit_code", code < 0 ? json_new(JSON_NULL) : json_int(code));
+	json_append(object, "signal", json_string(signal_name(report)));
+	json_append(object, "error_type", json_string(verdict.type));
+	json_append(object, "error", json_string(verdict.text));
+	if (report->streams) {
+		json_append(object, "stdout",
+			    json_bytes(builder_text(&report->streams[0]), report->streams[0].length));
+		json_append(object, "stderr",
+			    json_bytes(builder_text(&report->streams[1]), report->streams[1].length));
+	}
+	json_append(object, "truncated", json_bool(outcome_met_limit(report->outcome, "max-output")));
+	json_append(object, "execution_time", span(report->execution_us));
+
+	struct json *timing = json_append(object, "timing", json_new(JSON_OBJECT));
+
+	json_append(timing, "setup", span(report->setup_us));
+	json_append(timing, "teardown", span(report->teardown_us));
+	add_observations(object, report->outcome);
+	return object;
+}
+
+const char *report_advice(const struct report *report)
+{
+	const struct outcome *outcome = report->outcome;
+	oci_strings parts = { 0 }, calls = { 0 }, hosts = { 0 };
+
+	if (report_exit_code(report) == 0)
+		return NULL;
+	if (report->not_started || outcome->cut_short == CUT_FOR_LOST_SUPERVISOR)
+		return verdict_of(report).text;
+	for (const struct denial_count *denial = outcome->denials;
+	     denial < outcome->denials + outcome->denial_count; denial++) {
+		oci_strings *names = denial->kind == DENIAL_SYSCALL ? &calls : &hosts;
+
+		if (denial->kind == DENIAL_LIMIT)
+			LIST_APPEND(parts, text_format("met the %s limit (raise it with --%s)", denial->name,
+						       denial->name));
+		else if (names->count < MOST_NAMES_IN_ADVICE)
+			LIST_APPEND(*names, denial->name);
+	}
+	if (calls.count > 0)
+		LIST_APPEND(parts,
+			    text_format("was denied system calls (allow them with --allow-syscalls %s)",
+					strings_join(calls, ",")));
+	if (hosts.count > 0)
+		LIST_APPEND(parts, text_format("was denied hosts (allow them with --allow-hosts %s)",
+					       strings_join(hosts, ",")));
+	return parts.count > 0 ? text_format("the command %s", strings_join(parts, ", and ")) : NULL;
+}

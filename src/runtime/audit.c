@@ -1,0 +1,81 @@
+#include "runtime/audit.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/document.h"
+#include "base/text.h"
+#include "sys/file.h"
+#include "sys/unix.h"
+
+/* Spoken to directly: loading libsystemd for this would double the supervisor's memory. */
+#define JOURNAL_SOCKET "/run/systemd/journal/socket"
+
+int audit_open(const char *target, const char *id, struct audit *audit, struct error *err)
+{
+	bool journal = text_equal(target, "journal");
+	int fd = -1;
+
+	if (journal && (fd = socket_connect(AT_FDCWD, JOURNAL_SOCKET, SOCK_DGRAM)) < 0)
+		return fail(err, EIO,
+			    "\"audit\" is journal, but journald does not answer; name a file instead");
+	/* Not through a link, which a workload may have left if the log is in a volume. */
+	if (target && !journal &&
+	    (fd = open(target, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+		       0600)) < 0)
+		return fail_errno(err, "cannot open the audit log %s", target);
+	*audit = (struct audit){ fd, journal, id };
+	return 0;
+}
+
+void audit_close(struct audit *audit)
+{
+	fd_close(&audit->fd);
+}
+
+int audit_write(const struct audit *audit, const char *event, struct json *details, struct error *err)
+{
+	struct timespec now = { 0 };
+
+	if (audit->fd < 0)
+		return 0;
+
+	struct json *entry = json_new(JSON_OBJECT);
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	json_append(entry, "time", json_string(text_timestamp(now)));
+	json_append(entry, "id", json_string(audit->id));
+	json_append(entry, "event", json_string(event));
+	for (const struct json *member = details ? details->first : NULL; member; member = member->next) {
+		struct json *copy = json_new(member->type);
+
+		*copy = *member;
+		copy->next = NULL;
+		json_append(entry, member->key, copy);
+	}
+
+	const char *line = document_print(entry, 0);
+
+	if (audit->journal)
+		line = text_format(
+			"SYSLOG_IDENTIFIER=agentbox\nAGENTBOX_ID=%s\nAGENTBOX_EVENT=%s\nMESSAGE=%s",
+			audit->id, event, line);
+
+	/* One write that never waits: containers share the log, and a stuck reader must not stop a clock. */
+	size_t length = strlen(line);
+	ssize_t written =
+		audit->journal ? send(audit->fd, line, length, MSG_DONTWAIT) : write(audit->fd, line, length);
+
+	if (written < 0 || (size_t)written < length)
+		return fail_code(err, written < 0 ? errno : ENOSPC, "cannot write to the audit log");
+	return 0;
+}
+
+int audit_record(const char *target, const char *id, const char *event, struct json *details,
+		 struct error *err)
+{
+	_cleanup_(audit_close) struct audit audit = AUDIT_INIT;
+
+	TRY(audit_open(target, id, &audit, err));
+	return audit_write(&audit, event, details, err);
+}

@@ -1,0 +1,238 @@
+#include "runtime/child.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "linux/cgroup/cgroup.h"
+#include "linux/hooks/hooks.h"
+#include "linux/namespaces/namespaces.h"
+#include "linux/network/network.h"
+#include "linux/rootfs/rootfs.h"
+#include "runtime/reaper.h"
+#include "runtime/status.h"
+#include "sys/channel.h"
+#include "sys/task.h"
+
+#define EXIT_EXECVE_FAILED 255
+
+/* What the process holds on to while it is being set up. */
+struct child_fds {
+	int channel;
+	int private_network; /* while it waits in the engine's; else -1 */
+};
+
+static int run_hooks(const struct child_context *context, enum hook_stage stage, struct error *err)
+{
+	struct oci_state state = container_describe(&context->container->state, STATUS_CREATED);
+	struct hook_context hooks = { &context->config->hooks, &state, context->process.envp, -1 };
+
+	state.pid = (uint32_t)getpid();
+	return hooks_run(&hooks, stage, err);
+}
+
+/* The new process stays the runtime's child, so that the engine can reap it. */
+static int fork_into_pid_namespace(int channel, struct error *err)
+{
+	struct task final = TASK_INIT;
+
+	TRY(task_clone(CLONE_PARENT, -1, &final, err));
+	if (final.pid > 0)
+		_exit(channel_send(channel, SETUP_PID, final.pid, -1, err) < 0);
+	return channel_expect(channel, MESSAGE_PROCEED, NULL, err);
+}
+
+static int enter_namespaces(const struct child_context *context, int channel, struct error *err)
+{
+	const struct process_plan *process = context->process.plan;
+	struct namespace_plan remaining = *context->namespaces;
+
+	/* Meanwhile the runtime makes the cgroup. */
+	TRY(namespaces_make_early(&remaining, err));
+	TRY(channel_expect(channel, MESSAGE_PROCEED, NULL, err));
+	TRY(cgroup_enter(context->cgroup, err));
+	/* Unless told otherwise, shed the affinity of an engine that is pinned to a few CPUs. */
+	if (context->plan || process->final_cpus || !process->initial_cpus)
+		TRY(process_set_cpus(0, context->plan ? NULL : process->final_cpus, err));
+
+	TRY(namespaces_enter(&remaining, channel, err));
+	if (context->root >= 0 && (fchdir(context->root) < 0 || chroot(".") < 0))
+		return fail_errno(err, "cannot change to the container's root");
+	if (namespaces_need_second_fork(context->namespaces))
+		TRY(fork_into_pid_namespace(channel, err));
+	if (setsid() < 0)
+		return fail_errno(err, "cannot start a session");
+	if (context->container->state.no_new_keyring)
+		return 0;
+	return process_join_keyring(process, context->process.hardened ? NULL : context->container->state.id,
+				    err);
+}
+
+static int attach_terminal(const struct child_context *context, int channel, struct error *err)
+{
+	_cleanup_close_ int master = -1;
+
+	if (!context->process.plan->spec->terminal)
+		return 0;
+
+	/* A sandbox honours `2>file`. */
+	int last_stream = context->statuses >= 0 && !isatty(STDERR_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
+
+	TRY(process_open_terminal(context->process.plan->spec, last_stream, &master, err));
+	return channel_send(channel, SETUP_TERMINAL, 0, master, err);
+}
+
+static int build_container(const struct child_context *context, struct child_fds *fds, struct error *err)
+{
+	const struct plan *plan = context->plan;
+	_cleanup_(rootfs_close) struct rootfs rootfs = ROOTFS_INIT(&plan->rootfs, fds->channel);
+
+	umask(0);
+	TRY(host_names_set(plan->config, err));
+	if (namespace_is_fresh(&plan->namespaces, NAMESPACE_NETWORK))
+		TRY(loopback_bring_up(err));
+	TRY(rootfs_assemble(&rootfs, plan->namespaces.joined[NAMESPACE_MOUNT] < 0, err));
+	/* So far this is the workload's own network, which sysfs and the sysctls have to be about. */
+	if (plan->has_decoy_network) {
+		TRY(sysctls_set(plan->config->linux_.sysctl, err));
+		TRY(network_enter_decoy(&fds->private_network, err));
+	}
+	if (plan_pauses_for_hooks(plan->config)) {
+		TRY(channel_ask(fds->channel, SETUP_WANT_HOOKS, 0, -1, err));
+		TRY(rootfs_visit(&rootfs, err));
+		TRY(run_hooks(context, HOOK_CREATE_CONTAINER, err));
+	}
+	/* Otherwise after the hooks, which may add the interface that a sysctl names. */
+	if (!plan->has_decoy_network)
+		TRY(sysctls_set(plan->config->linux_.sysctl, err));
+	TRY(rootfs_enter(&rootfs, err));
+	TRY(attach_terminal(context, fds->channel, err));
+	if (plan->config->process.terminal)
+		TRY(rootfs_bind_console(&rootfs, STDIN_FILENO, err));
+	return rootfs_seal(&rootfs, err);
+}
+
+static int become_user(struct child_context *context, const struct child_fds *fds, struct error *err)
+{
+	const int keep[] = { fds->channel, fds->private_network, context->start_socket, context->statuses };
+	bool filter_needs_admin =
+		context->filters.engine.code && !context->process.plan->spec->no_new_privileges;
+	/*
+	 * An ordinary user cannot look at a non-dumpable process, and `exec` must. A capability that the
+	 * workload lacks still keeps it from tracing this one.
+	 */
+	bool inspectable = context->unprivileged_caller && context->plan &&
+			   namespace_is_fresh(context->namespaces, NAMESPACE_PID);
+
+	context->process.keeps_admin = fds->private_network >= 0 || filter_needs_admin || inspectable;
+	TRY(process_prepare(&context->process, keep, ARRAY_SIZE(keep), err));
+	if (inspectable && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)
+		return fail_errno(err, "cannot change the dumpable flag");
+	return 0;
+}
+
+static void exit_by_signal(int signal)
+{
+	_exit(128 + signal);
+}
+
+static int await_start(const struct child_context *context, struct child_fds *fds, struct error *err)
+{
+	static const int fatal_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+
+	if (context->start_socket < 0)
+		return 0;
+	/* Without handlers, process 1 would ignore these. */
+	FOR_EACH_IN_ARRAY (number, fatal_signals)
+		signal(*number, exit_by_signal);
+	fd_close(&fds->channel);
+	fds->channel = (int)TEMP_FAILURE_RETRY(accept4(context->start_socket, NULL, NULL, SOCK_CLOEXEC));
+	if (fds->channel < 0)
+		return fail_errno(err, "cannot wait for start");
+	close(context->start_socket);
+	return channel_expect(fds->channel, MESSAGE_PROCEED, NULL, err);
+}
+
+static int load_filters(const struct child_context *context, int channel, struct error *err)
+{
+	const struct filters *filters = &context->filters;
+	int listener = -1;
+
+	TRY(filter_load(&filters->engine, &listener, err));
+	/* The filter may trap sendmsg, so a runtime with the privilege fetches the descriptor itself. */
+	if (listener >= 0)
+		TRY(channel_ask(channel, SETUP_ENGINE_LISTENER, listener,
+				context->unprivileged_caller ? listener : -1, err));
+	TRY(filter_load(&filters->profile, &listener, err));
+	/* It closes on exec, so the workload never holds it. */
+	if (listener >= 0 && filters->profile.code)
+		TRY(channel_ask(channel, SETUP_PROFILE_LISTENER, 0, listener, err));
+	if (filters->profile.code && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == 0)
+		return fail(err, EPERM, "the seccomp filter is not in force");
+	return 0;
+}
+
+/* With no_new_privs a filter needs no privilege, so it loads last and sees the fewest of our calls. */
+static int confine(const struct child_context *context, struct child_fds *fds, struct error *err)
+{
+	const struct process *process = &context->process;
+
+	TRY(process_raise_admin(process, err));
+	if (fds->private_network >= 0)
+		TRY(network_leave_decoy(fds->private_network, err));
+	fd_close(&fds->private_network);
+	TRY(process_restrict(process, err));
+	if (!process->plan->spec->no_new_privileges) {
+		TRY(load_filters(context, fds->channel, err));
+		return process_drop_admin(process, err);
+	}
+	/* From here the process is the workload's equal, and has no filter yet. */
+	if (context->unprivileged_caller && context->process.hardened &&
+	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+		return fail_errno(err, "cannot change the dumpable flag");
+	TRY(process_drop_admin(process, err));
+	return load_filters(context, fds->channel, err);
+}
+
+static int set_up(struct child_context *context, struct child_fds *fds, struct error *err)
+{
+	TRY(enter_namespaces(context, fds->channel, err));
+	TRY(context->plan ? build_container(context, fds, err) : attach_terminal(context, fds->channel, err));
+	TRY(become_user(context, fds, err));
+	TRY(channel_ask(fds->channel, SETUP_READY, fds->private_network, fds->private_network, err));
+	TRY(await_start(context, fds, err));
+	TRY(confine(context, fds, err));
+	if (context->plan)
+		TRY(run_hooks(context, HOOK_START_CONTAINER, err));
+	if (context->statuses >= 0)
+		TRY(reaper_fork(context->statuses, context->process.plan->spec->terminal, err));
+	return 0;
+}
+
+void child_main(struct child_context *context, int channel)
+{
+	struct child_fds fds = { channel, -1 };
+	struct error err;
+
+	/* The directory's lock would otherwise outlive a runtime that is killed. */
+	close(context->container->dir);
+	log_close();
+	signals_reset();
+	if (set_up(context, &fds, &err) < 0) {
+		channel_send_error(fds.channel, &err);
+		_exit(1);
+	}
+	execve(context->process.program, context->process.argv, context->process.envp);
+	if (context->statuses >= 0) {
+		error_set_with_reason(&err, errno, "exec: \"%s\"", context->process.program);
+		channel_send_error(fds.channel, &err);
+		_exit(1);
+	}
+	/* The program was there and the container has started, so this is its own failure, as under runc. */
+	dprintf(STDERR_FILENO, "exec %s: %s\n", context->process.program, errno_text(errno));
+	_exit(EXIT_EXECVE_FAILED);
+}

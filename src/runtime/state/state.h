@@ -1,0 +1,117 @@
+/* What is remembered about a container between commands: one directory under the state root. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "libocispec/oci.h"
+#include "policy/config/cgroup_location.h"
+#include "sys/file.h"
+
+#define STATE_FORMAT 1
+/* Init listens here until `start`, which removes it. */
+#define START_SOCKET "start.sock"
+
+enum status {
+	STATUS_CREATING,
+	STATUS_CREATED,
+	STATUS_RUNNING,
+	STATUS_PAUSED,
+	STATUS_STOPPED,
+};
+
+struct state {
+	uint32_t format;
+	const char *id, *bundle, *rootfs, *created;
+	uint32_t owner;
+	oci_pairs annotations;
+
+	/* Init. The start time tells it from a later process with the same pid. */
+	uint32_t pid;
+	uint64_t start_time;
+	bool ready; /* `create` has finished */
+
+	uint32_t supervisor_pid; /* 0 for none */
+	uint64_t supervisor_start_time;
+	const char *audit;
+	bool reports; /* the supervisor wants to hear of denials */
+
+	struct cgroup cgroup;
+	const char *rdt_group, *rdt_monitor; /* resctrl directories that are ours to remove */
+
+	const struct json *profile; /* from profile_to_json */
+	const struct json *changes; /* from changes_to_json */
+
+	/* Inodes of namespaces; 0 for none. The engine's network is 0 when it is the host's. */
+	uint64_t engine_network, private_network;
+	const char *engine_network_path; /* if it was joined */
+	uint64_t pid_namespace, ipc_namespace;
+	uint32_t private_network_fd; /* where init keeps it until `start` */
+	bool owns_pid_namespace;
+	bool no_new_keyring;
+	bool has_poststop_hooks;
+	/* Without a mount namespace: the id of the host's mount that ours covers. Otherwise 0. */
+	uint64_t mount_under_rootfs;
+};
+
+extern const struct schema state_schema;
+extern const char *const status_names[];
+
+/* `out` must be zeroed. A format newer than this release's is -EPROTONOSUPPORT. */
+_must_check_ int state_decode(const char *name, const struct json *root, struct state *out,
+			      struct error *err);
+
+/* An open container. */
+struct container {
+	const char *state_root;
+	int dir;
+	bool locked;
+	struct state state;
+};
+
+#define CONTAINER_INIT ((struct container){ .dir = -1 })
+
+enum container_access {
+	CONTAINER_READ,
+	CONTAINER_LOCK, /* until container_unlock or container_close */
+};
+
+_must_check_ int container_check_id(const char *id, struct error *err);
+_must_check_ int container_check_unused(const char *state_root, const char *id, struct error *err);
+
+/* Makes the directory, locked and empty. */
+_must_check_ int container_claim(const char *state_root, const char *id, struct container *container,
+				 struct error *err);
+/* -ENOENT, "container does not exist", for an unknown id. */
+_must_check_ int container_open(const char *state_root, const char *id, enum container_access access,
+				struct container *container, struct error *err);
+/* For `delete --force`: settles for the first record, or for none, if the state is damaged or missing. */
+_must_check_ int container_salvage(const char *state_root, const char *id, struct container *container,
+				   struct error *err);
+/* -ENOENT if the container was deleted meanwhile. */
+_must_check_ int container_lock(struct container *container, struct error *err);
+void container_unlock(struct container *container);
+void container_close(struct container *container);
+bool container_is_busy(const struct container *container); /* someone else holds the lock */
+
+_must_check_ int container_save(const struct container *container, struct error *err);
+/* The config as the profile left it. */
+_must_check_ int container_save_config(const struct container *container, const struct oci_config *config,
+				       struct error *err);
+_must_check_ int container_load_config(const struct container *container, struct oci_config *config,
+				       struct error *err);
+_must_check_ int container_remove(const struct container *container, struct error *err);
+
+_must_check_ int container_list_ids(const char *state_root, oci_strings *ids, struct error *err);
+
+/* A pidfd for init; -ESRCH, "container not running", if it has exited. */
+_must_check_ int container_open_init(const struct state *state, int *pidfd, struct error *err);
+
+/* The workload's network namespace, which before `start` is not the one that init is in. */
+_must_check_ int container_open_private_network(const struct state *state, int *fd, struct error *err);
+
+/*
+ * The live container whose namespace of `type` (CLONE_NEWNET, CLONE_NEWPID or CLONE_NEWIPC) has this inode.
+ * For the network, the engine's and the private one both count. Returns 1 if there is one, else 0.
+ */
+_must_check_ int container_find_by_namespace(const char *state_root, int type, uint64_t inode,
+					     struct state *found, struct error *err);

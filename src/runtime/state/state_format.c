@@ -1,0 +1,78 @@
+/*
+ * The stored form of the state.
+ * Keys may be added; any other change needs a new STATE_FORMAT and a migration.
+ */
+#include "runtime/state/state.h"
+
+#include "base/document.h"
+#include "base/text.h"
+#include "libocispec/fields.h"
+
+const char *const status_names[] = { "creating", "created", "running", "paused", "stopped" };
+static const char *const manager_names[] = { "disabled", "cgroupfs", "systemd" };
+
+static const struct field cgroup_directory_fields[] = {
+	FIELD_STRING(struct cgroup_directory, controllers, "controllers", REQUIRED),
+	FIELD_STRING(struct cgroup_directory, mount, "mount", REQUIRED),
+	FIELD_STRING(struct cgroup_directory, path, "path", REQUIRED),
+	FIELD_END,
+};
+static const struct schema cgroup_directory_schema = SCHEMA(struct cgroup_directory, cgroup_directory_fields);
+
+static const struct field cgroup_fields[] = {
+	FIELD_ENUM(struct cgroup, manager, "manager", REQUIRED, manager_names),
+	FIELD_LIST(struct cgroup, directories, "directories", OPTIONAL, cgroup_directory),
+	FIELD_STRING(struct cgroup, unit, "unit", OPTIONAL),
+	FIELD_STRING(struct cgroup, slice, "slice", OPTIONAL),
+	FIELD_BOOL(struct cgroup, user_manager, "userManager", OPTIONAL),
+	FIELD_STRING(struct cgroup, owner, "owner", OPTIONAL),
+	FIELD_END,
+};
+static const struct schema cgroup_schema = SCHEMA(struct cgroup, cgroup_fields);
+
+static const struct field state_fields[] = {
+	FIELD_UINT32(struct state, format, "format", REQUIRED),
+	FIELD_STRING(struct state, id, "id", REQUIRED),
+	FIELD_STRING(struct state, bundle, "bundle", REQUIRED),
+	FIELD_STRING(struct state, rootfs, "rootfs", REQUIRED),
+	FIELD_STRING(struct state, created, "created", REQUIRED),
+	FIELD_UINT32(struct state, owner, "owner", REQUIRED),
+	FIELD_PAIRS(struct state, annotations, "annotations", OPTIONAL),
+	FIELD_UINT32(struct state, pid, "pid", REQUIRED),
+	FIELD_UINT64(struct state, start_time, "startTime", REQUIRED),
+	FIELD_BOOL(struct state, ready, "ready", OPTIONAL),
+	FIELD_UINT32(struct state, supervisor_pid, "supervisorPid", OPTIONAL),
+	FIELD_UINT64(struct state, supervisor_start_time, "supervisorStartTime", OPTIONAL),
+	FIELD_STRING(struct state, audit, "audit", OPTIONAL),
+	FIELD_BOOL(struct state, reports, "reports", OPTIONAL),
+	FIELD_OBJECT(struct state, cgroup, "cgroup", OPTIONAL, cgroup),
+	FIELD_STRING(struct state, rdt_group, "rdtGroup", OPTIONAL),
+	FIELD_STRING(struct state, rdt_monitor, "rdtMonitor", OPTIONAL),
+	FIELD_JSON(struct state, profile, "profile", REQUIRED),
+	FIELD_JSON(struct state, changes, "changes", OPTIONAL),
+	FIELD_UINT64(struct state, engine_network, "engineNetwork", OPTIONAL),
+	FIELD_STRING(struct state, engine_network_path, "engineNetworkPath", OPTIONAL),
+	FIELD_UINT64(struct state, private_network, "privateNetwork", OPTIONAL),
+	FIELD_UINT32(struct state, private_network_fd, "privateNetworkFd", OPTIONAL),
+	FIELD_UINT64(struct state, pid_namespace, "pidNamespace", OPTIONAL),
+	FIELD_UINT64(struct state, ipc_namespace, "ipcNamespace", OPTIONAL),
+	FIELD_BOOL(struct state, owns_pid_namespace, "ownsPidNamespace", OPTIONAL),
+	FIELD_BOOL(struct state, no_new_keyring, "noNewKeyring", OPTIONAL),
+	FIELD_BOOL(struct state, has_poststop_hooks, "hasPoststopHooks", OPTIONAL),
+	FIELD_UINT64(struct state, mount_under_rootfs, "mountUnderRootfs", OPTIONAL),
+	FIELD_END,
+};
+const struct schema state_schema = SCHEMA(struct state, state_fields);
+
+int state_decode(const char *name, const struct json *root, struct state *out, struct error *err)
+{
+	const struct json *format = json_member(root, "format");
+	uint64_t number;
+
+	if (format && parse_uint(format->text, UINT64_MAX, &number) && number > STATE_FORMAT)
+		return fail(
+			err, EPROTONOSUPPORT,
+			"%s: format %s is newer than this agentbox reads (%d); use the release that wrote it",
+			name, format->text, STATE_FORMAT);
+	return document_decode(&state_schema, name, root, out, err);
+}

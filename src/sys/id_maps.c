@@ -1,0 +1,93 @@
+#include "linux/namespaces/namespaces.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/procfs.h"
+#include "sys/task.h"
+
+static const char *map_text(oci_id_mappings mappings)
+{
+	struct builder text = { 0 };
+
+	FOR_EACH (mapping, mappings)
+		builder_format(&text, "%u %u %u\n", mapping->container_id, mapping->host_id, mapping->size);
+	return builder_text(&text);
+}
+
+/* newuidmap and newgidmap are setuid, and grant what /etc/subuid and /etc/subgid list. */
+static int run_helper(const char *kind, pid_t pid, const char *map, struct error *err)
+{
+	const char *helper = text_format("new%smap", kind);
+	oci_strings arguments = strings_split(text_format("%s %d %s", helper, pid, map), " \n");
+	posix_spawn_file_actions_t actions;
+	pid_t child;
+
+	int code = posix_spawn_file_actions_init(&actions);
+
+	if (code == 0) {
+		code = posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0)
+			       ?: posix_spawnp(&child, helper, &actions, NULL, strings_to_vector(arguments),
+					       environ);
+		posix_spawn_file_actions_destroy(&actions);
+	}
+	if (code == ENOENT)
+		return fail(err, EPERM, "mapping more than your own %s needs %s: install the uidmap package",
+			    kind, helper);
+	if (code != 0)
+		return fail_code(err, code, "cannot run %s", helper);
+	if (task_wait(child) != 0)
+		return fail(err, EPERM,
+			    "%s refused linux.%sMappings: check that /etc/sub%s grants you those ids", helper,
+			    kind, kind);
+	return 0;
+}
+
+static int write_map(const char *kind, pid_t pid, oci_id_mappings mappings, struct error *err)
+{
+	const char *map = map_text(mappings);
+	int result = procfs_write(text_format("%d/%s_map", pid, kind), map);
+
+	if (result == -EPERM && geteuid() != 0)
+		return run_helper(kind, pid, map, err);
+	return result < 0 ? fail_code(err, result, "cannot apply linux.%sMappings", kind) : 0;
+}
+
+int id_maps_write(pid_t pid, oci_id_mappings uids, oci_id_mappings gids, struct error *err)
+{
+	/* The kernel lets a user map their own group only if the namespace can never drop groups. */
+	if (geteuid() != 0 && gids.count == 1 && gids.items[0].size == 1 &&
+	    gids.items[0].host_id == getegid()) {
+		int result = procfs_write(text_format("%d/setgroups", pid), "deny");
+
+		if (result < 0)
+			return fail_code(err, result, "cannot deny setgroups in the user namespace");
+	}
+	TRY(write_map("uid", pid, uids, err));
+	return write_map("gid", pid, gids, err);
+}
+
+int user_namespace_make(oci_id_mappings uids, oci_id_mappings gids, int *fd, struct error *err)
+{
+	_cleanup_(task_end) struct task holder = TASK_INIT;
+	pid_t parent = getpid();
+
+	TRY(task_clone(CLONE_NEWUSER, -1, &holder, err));
+	if (holder.pid == 0) {
+		if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+			pause();
+		_exit(0);
+	}
+	TRY(id_maps_write(holder.pid, uids, gids, err));
+
+	int namespace = procfs_follow(text_format("%d/ns", holder.pid), "user", O_RDONLY);
+
+	if (namespace < 0)
+		return fail_code(err, namespace, "cannot open the user namespace for an id-mapped mount");
+	*fd = namespace;
+	return 0;
+}

@@ -1,0 +1,154 @@
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/document.h"
+#include "base/list.h"
+#include "base/log.h"
+#include "command/command.h"
+#include "tools/sandbox/sandbox.h"
+
+static const struct option own_options[] = {
+	{ "workspace", 'w', "SRC[:DEST]", "writable, and the working directory; its .git is read-only" },
+	{ "ro", 0, "SRC[:DEST]", "more of the host, read-only" },
+	{ "rw", 0, "SRC[:DEST]", "more of the host, writable" },
+	{ "env", 'e', "NAME[=VALUE]", "set a variable, or pass one of the caller's" },
+	{ "image", 0, "DIR", "an unpacked image, instead of the host's system directories" },
+	{ "json", 0, NULL, "capture both streams, and print one report" },
+	{ "report", 0, "FILE", "pass the streams through, and write the report there" },
+	{ "profile", 0, "NAME|PATH", "the settings to start from" },
+};
+
+static const struct option *make_options(void)
+{
+	OCI_LIST(struct option) options = { 0 };
+
+	FOR_EACH_IN_ARRAY (option, own_options)
+		LIST_APPEND(options, *option);
+	for (const struct setting *setting = setting_table; setting->key; setting++)
+		LIST_APPEND(options, (struct option){ setting->key, 0,
+						      setting->kind == SETTING_LIST ? "LIST" : "VALUE",
+						      setting->meaning });
+	LIST_APPEND(options, (struct option){ 0 });
+	return options.items;
+}
+
+/* The caller is the operator, so a flag may loosen. Like an annotation's, a limit given here must hold. */
+static int apply_flags(const struct arguments *arguments, struct profile *profile, struct error *err)
+{
+	for (const struct setting *setting = setting_table; setting->key; setting++) {
+		const char *text = option_value(arguments, setting->key);
+
+		if (!text)
+			continue;
+		if (setting->kind == SETTING_LIST)
+			text = strings_join(option_values(arguments, setting->key), ",");
+		if (setting->kind == SETTING_LOG && !text_equal(text, "none") && !text_equal(text, "journal"))
+			TRY(path_from_cwd(text, &text, err));
+		if (setting_set(setting, text, &profile->settings, err) < 0)
+			return fail_within(err, "--%s", setting->key);
+		LIST_APPEND(profile->annotated, setting->key);
+	}
+	return 0;
+}
+
+/* Opened beforehand, since the command may change whatever lies in its workspace. */
+struct report_file {
+	int fd; /* the directory of `name`; or, if that is NULL, a pipe or device */
+	const char *name;
+};
+
+static void report_file_close(struct report_file *file)
+{
+	fd_close(&file->fd);
+}
+
+static int report_file_open(const char *path, struct report_file *file, struct error *err)
+{
+	struct stat status;
+	bool exists = stat(path, &status) == 0;
+
+	if (*basename(path) == '\0' || (exists && S_ISDIR(status.st_mode)))
+		return fail(err, EISDIR, "--report: expected the name of a file, got \"%s\"", path);
+	if (exists && text_after(path, "/dev/") && !text_after(path, "/dev/shm/")) {
+		file->fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+	} else {
+		file->name = basename(path);
+		file->fd = open(text_format("%.*s.", (int)(file->name - path), path),
+				O_PATH | O_DIRECTORY | O_CLOEXEC);
+	}
+	if (file->fd < 0 || (file->name && faccessat(file->fd, ".", W_OK, AT_EACCESS) < 0))
+		return fail_errno(err, "--report %s", path);
+	return 0;
+}
+
+static int report_file_write(const struct report_file *file, struct report report, struct error *err)
+{
+	report.streams = NULL;
+
+	const char *text = document_print(report_to_json(&report), 0);
+	int result = file->name ? file_replace(file->fd, file->name, text, strlen(text), 0644)
+				: fd_write_all(file->fd, text, strlen(text));
+
+	return result < 0 ? fail_code(err, result, "cannot write the report") : 0;
+}
+
+static void die_if_interrupted(void)
+{
+	sigset_t interrupt;
+
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
+static int sandbox(const struct globals *globals, const struct arguments *arguments, struct error *err)
+{
+	_cleanup_(report_file_close) struct report_file file = { .fd = -1 };
+	const char *report_path = option_value(arguments, "report");
+	struct profile profile;
+	struct error failure;
+	struct sandbox_request request = {
+		.state_root = globals->state_root,
+		.cgroup_choice = globals->cgroup_choice,
+		.profile = &profile,
+		.command = arguments->operands,
+		.image = option_value(arguments, "image"),
+		.workspace = option_value(arguments, "workspace"),
+		.readonly = option_values(arguments, "ro"),
+		.writable = option_values(arguments, "rw"),
+		.env = option_values(arguments, "env"),
+		.captures = option_given(arguments, "json"),
+	};
+
+	if (report_path)
+		TRY(report_file_open(report_path, &file, err));
+
+	int result = profile_load(option_value(arguments, "profile") ?: globals->profile, &profile, &failure)
+			     ?: apply_flags(arguments, &profile, &failure);
+	struct report report =
+		result < 0 ? sandbox_failure(request.captures, &failure) : sandbox_run(&request, &failure);
+	const char *advice = report_advice(&report);
+
+	if (report_path)
+		TRY(report_file_write(&file, report, err));
+	if (request.captures)
+		TRY(print_json(report_to_json(&report), 0, err));
+	else if (advice)
+		log_error("%s", advice);
+	die_if_interrupted();
+	return report_exit_code(&report);
+}
+
+const struct command command_sandbox = {
+	.name = "sandbox",
+	.operands = "-- COMMAND...",
+	.summary = "Run one untrusted command, with no image, bundle or engine",
+	.make_options = make_options,
+	.min_operands = 1,
+	.max_operands = SIZE_MAX,
+	.options_end_at_operand = true,
+	.enters_container = true,
+	.failure_status = EXIT_OWN_FAILURE,
+	.run = sandbox,
+};

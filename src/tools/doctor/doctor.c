@@ -1,0 +1,95 @@
+#include "tools/doctor/doctor.h"
+
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include "base/list.h"
+#include "base/text.h"
+#include "host/host.h"
+
+void finding_add(struct examination *examination, const char *check, enum verdict verdict, const char *text,
+		 const char *remedy)
+{
+	LIST_APPEND(examination->findings, (struct finding){ check, verdict, text_copy(text),
+							     verdict == VERDICT_OK ? NULL : remedy });
+}
+
+bool program_on_path(const char *name)
+{
+	oci_strings directories =
+		strings_split(text_format("%s:/usr/local/bin:/usr/bin:/usr/sbin", getenv("PATH") ?: ""), ":");
+
+	FOR_EACH (directory, directories)
+		if (access(text_format("%s/%s", *directory, name), X_OK) == 0)
+			return true;
+	return false;
+}
+
+static void examine_kernel(struct examination *examination)
+{
+	static const struct {
+		const char *name;
+		long number;
+	} needed[] = {
+		{ "clone3", SYS_clone3 },
+		{ "close_range", SYS_close_range },
+		{ "mount_setattr", SYS_mount_setattr },
+		{ "openat2", SYS_openat2 },
+		{ "pidfd_open", SYS_pidfd_open },
+		{ "seccomp", SYS_seccomp },
+	};
+	oci_strings missing = { 0 };
+	struct utsname host = { 0 };
+	struct error err;
+
+	if (host_check_kernel(&err) < 0) {
+		finding_add(examination, "kernel", VERDICT_FAILURE, err.message, "boot a newer kernel");
+		return;
+	}
+	/* Each call rejects these arguments without doing anything. */
+	FOR_EACH_IN_ARRAY (call, needed)
+		if (syscall(call->number, -1L, 0L, -1L, 0L, 0L) < 0 && errno == ENOSYS)
+			LIST_APPEND(missing, call->name);
+	uname(&host);
+	if (missing.count > 0)
+		finding_add(
+			examination, "kernel", VERDICT_FAILURE,
+			text_format("Linux %s does not offer %s", host.release, strings_join(missing, ", ")),
+			"if this is itself a container, run it without a seccomp filter; otherwise use a "
+			"kernel that has them");
+	else
+		finding_add(examination, "kernel", VERDICT_OK,
+			    text_format("Linux %s on %s", host.release, host.machine), NULL);
+}
+
+static bool examine_profile(struct examination *examination)
+{
+	struct profile *profile = &examination->profile;
+	struct error err;
+
+	if (profile_load(examination->profile_choice, profile, &err) < 0) {
+		finding_add(examination, "profile", VERDICT_FAILURE, err.message,
+			    "correct the profile, or choose another with --profile");
+		return false;
+	}
+	finding_add(examination, "profile", profile->hardened ? VERDICT_OK : VERDICT_WARNING,
+		    text_format("\"%s\" (%s)%s", profile->name, profile->file ?: "built in",
+				profile->hardened ? "" : " enforces nothing"),
+		    "run untrusted code under --profile " DEFAULT_PROFILE);
+	return true;
+}
+
+void doctor_examine(struct examination *examination)
+{
+	examine_kernel(examination);
+
+	bool has_profile = examine_profile(examination);
+
+	examine_cgroups(examination);
+	examine_user_namespaces(examination);
+	examine_subordinate_ids(examination);
+	examine_engines(examination);
+	if (has_profile)
+		examine_by_trial(examination);
+}

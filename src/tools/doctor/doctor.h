@@ -1,0 +1,39 @@
+/* What this host can and cannot enforce for the caller. */
+#pragma once
+
+#include "linux/cgroup/cgroup.h"
+#include "policy/profile/profile.h"
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_WARNING, /* containers run, but something is missing */
+	VERDICT_FAILURE,
+};
+
+struct finding {
+	const char *check;
+	enum verdict verdict;
+	const char *text;
+	const char *remedy; /* NULL when all is well */
+};
+
+struct examination {
+	const char *profile_choice;
+	enum cgroup_choice cgroup_choice;
+	struct profile profile;
+	OCI_LIST(struct finding) findings;
+};
+
+/* Takes the two choices, and fills in the rest. */
+void doctor_examine(struct examination *examination);
+
+void finding_add(struct examination *examination, const char *check, enum verdict verdict, const char *text,
+		 const char *remedy);
+
+void examine_cgroups(struct examination *examination);
+void examine_user_namespaces(struct examination *examination);
+void examine_subordinate_ids(struct examination *examination);
+void examine_engines(struct examination *examination);
+void examine_by_trial(struct examination *examination);
+
+bool program_on_path(const char *name);

@@ -1,0 +1,242 @@
+/* A real container, run as an engine would run it. The host's own programs stand in for an image. */
+#include <ftw.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/document.h"
+#include "base/list.h"
+#include "base/text.h"
+#include "sys/task.h"
+#include "tools/doctor/doctor.h"
+
+#define DEADLINE_MS 120000
+#define FINISHED "finished"
+
+struct trial {
+	const struct examination *examination;
+	const char *directory, *id;
+	struct oci_config config;
+	struct builder script;
+	oci_strings claims;
+};
+
+/* The script prints the claims that turn out false. */
+static void claim(struct trial *trial, const char *text, const char *test)
+{
+	builder_format(&trial->script, "{ %s; } >/dev/null 2>&1 || echo '%s'\n", test, text);
+	LIST_APPEND(trial->claims, text);
+}
+
+static void write_script(struct trial *trial)
+{
+	const struct profile *profile = &trial->examination->profile;
+	const struct settings *settings = &profile->settings;
+	const char *host_network = "";
+
+	if (profile->hardened) {
+		claim(trial, "no new privileges", "grep '^NoNewPrivs:.1' /proc/self/status");
+		if (!strings_contain(settings->capabilities, "CAP_CHOWN"))
+			claim(trial, "no capabilities", "grep '^CapBnd:.0*$' /proc/self/status");
+		if (settings->seccomp != SYSCALLS_ENGINE)
+			claim(trial, "a syscall filter", "grep '^Seccomp:.2' /proc/self/status");
+		if (settings->network == NETWORK_NONE &&
+		    link_read(AT_FDCWD, "/proc/self/ns/net", &host_network) == 0)
+			claim(trial, "a private network",
+			      text_format("own=$(readlink /proc/self/ns/net) && [ \"$own\" != '%s' ]",
+					  host_network));
+		if (settings->rootfs == ROOTFS_READONLY) {
+			claim(trial, "a read-only root", "grep '^[^ ]* / [^ ]* ro[, ]' /proc/self/mounts");
+			claim(trial, "a writable /tmp and HOME", "echo >/tmp/file && echo >\"$HOME/file\"");
+		}
+		if (settings->pids != NO_LIMIT)
+			claim(trial, "a pids limit",
+			      text_format("grep -sx %" PRIu64 " /sys/fs/cgroup/pids.max || grep -sx %" PRIu64
+					  " /sys/fs/cgroup/pids/pids.max || "
+					  "grep '^Max processes *%" PRIu64 " ' /proc/self/limits",
+					  settings->pids, settings->pids, settings->pids));
+	}
+	claim(trial, "a pid namespace", "[ $$ = 1 ]");
+	builder_format(&trial->script, "echo " FINISHED "\n");
+}
+
+static void add_mount(struct trial *trial, const char *destination, const char *type, const char *options)
+{
+	LIST_APPEND(trial->config.mounts,
+		    (struct oci_mount){ destination, type, text_equal(type, "bind") ? destination : type,
+					strings_split(options, ",") });
+}
+
+static int make_root(struct trial *trial, struct error *err)
+{
+	static const char *const system_directories[] = { "/bin", "/lib", "/lib64", "/nix", "/usr" };
+	const char *rootfs = text_format("%s/rootfs", trial->directory), *target;
+
+	if (mkdir(rootfs, 0755) < 0 || chmod(rootfs, 0755) < 0 ||
+	    mkdir(text_format("%s/root", rootfs), 0700) < 0)
+		return fail_errno(err, "cannot make %s", rootfs);
+	FOR_EACH_IN_ARRAY (path, system_directories) {
+		int result = link_read(AT_FDCWD, *path, &target);
+
+		if (result == 0 && symlink(target, text_format("%s%s", rootfs, *path)) < 0)
+			return fail_errno(err, "cannot make %s%s", rootfs, *path);
+		if (result == -EINVAL)
+			add_mount(trial, *path, "bind", "rbind,rro");
+	}
+	return 0;
+}
+
+/* With one id to map, an ordinary user becomes whoever the profile wants. */
+static void add_user_namespace(struct trial *trial)
+{
+	struct oci_linux *linux_ = &trial->config.linux_;
+	struct oci_user user = profile_final_user(&trial->examination->profile, &trial->config.process.user);
+
+	LIST_APPEND(linux_->namespaces, (struct oci_namespace){ "user" });
+	LIST_APPEND(linux_->uid_mappings, (struct oci_id_mapping){ user.uid, geteuid(), 1 });
+	LIST_APPEND(linux_->gid_mappings, (struct oci_id_mapping){ user.gid, getegid(), 1 });
+}
+
+/* It asks for the host's network, a writable root and a capability, which the profile has to take away. */
+static int make_bundle(struct trial *trial, struct error *err)
+{
+	struct oci_config *config = &trial->config;
+	oci_strings capabilities = strings_split("CAP_CHOWN", ","),
+		    namespaces = STRINGS("mount", "pid", "ipc", "cgroup");
+
+	write_script(trial);
+	*config = (struct oci_config){ OCI_VERSION, .root = { true, "rootfs" }, .linux_.set = true };
+	config->process = (struct oci_process){
+		.set = true,
+		.user.set = true,
+		.cwd = "/",
+		.args = strings_split("/bin/sh -c", " "),
+		.env = strings_split("HOME=/root PATH=/usr/bin:/bin", " "),
+		.capabilities = { true, .bounding = capabilities, .effective = capabilities,
+				  .permitted = capabilities },
+	};
+	LIST_APPEND(config->process.args, builder_text(&trial->script));
+	FOR_EACH (type, namespaces)
+		LIST_APPEND(config->linux_.namespaces, (struct oci_namespace){ *type });
+	if (geteuid() != 0)
+		add_user_namespace(trial);
+	add_mount(trial, "/proc", "proc", "nosuid,noexec,nodev");
+	add_mount(trial, "/dev", "tmpfs", "nosuid,mode=755,size=1m");
+	add_mount(trial, "/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666");
+	add_mount(trial, "/sys/fs/cgroup", "cgroup", "nosuid,noexec,nodev,ro");
+	TRY(make_root(trial, err));
+
+	const char *text = document_print(document_encode(&oci_config_schema, config), 0);
+	int result = file_replace(AT_FDCWD, text_format("%s/config.json", trial->directory), text,
+				  strlen(text), 0600);
+
+	return result < 0 ? fail_code(err, result, "cannot write to %s", trial->directory) : 0;
+}
+
+/* Runs this binary. Returns its exit status, with both streams in `output`. */
+static int call_runtime(const struct trial *trial, oci_strings words, char **output, struct error *err)
+{
+	static const char *const managers[] = {
+		[CGROUP_CHOOSE_DISABLED] = "disabled",
+		[CGROUP_CHOOSE_FS] = "cgroupfs",
+		[CGROUP_CHOOSE_SYSTEMD] = "systemd",
+	};
+	const char *manager = managers[trial->examination->cgroup_choice];
+	oci_strings command = STRINGS("agentbox", "--root", text_format("%s/state", trial->directory),
+				      "--profile", trial->examination->profile_choice);
+	_cleanup_close_ int capture = memfd_create("output", MFD_CLOEXEC),
+			    null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	_cleanup_(task_close) struct task child = TASK_INIT;
+
+	if (capture < 0 || null < 0)
+		return fail_errno(err, "cannot capture the container's output");
+	if (manager)
+		LIST_APPEND(command, text_format("--cgroup-manager=%s", manager));
+	FOR_EACH (word, words)
+		LIST_APPEND(command, *word);
+	TRY(task_clone(0, -1, &child, err));
+	if (child.pid == 0) {
+		if (dup2(null, STDIN_FILENO) >= 0 && dup2(capture, STDOUT_FILENO) >= 0 &&
+		    dup2(capture, STDERR_FILENO) >= 0)
+			execv("/proc/self/exe", strings_to_vector(command));
+		_exit(127);
+	}
+	if (fd_wait(child.pidfd, POLLIN, DEADLINE_MS) <= 0) {
+		task_end(&child);
+		return fail(err, ETIMEDOUT, "the container did not finish in %d seconds", DEADLINE_MS / 1000);
+	}
+
+	int status = task_wait(child.pid);
+
+	if (status < 0 || lseek(capture, 0, SEEK_SET) < 0 || fd_read_all(capture, MIB, output, NULL) < 0)
+		return fail(err, EIO, "cannot read the container's outcome");
+	return status;
+}
+
+static int run_trial(struct trial *trial, struct error *err)
+{
+	char *output = NULL, *ignored;
+	struct error later;
+
+	TRY(make_bundle(trial, err));
+
+	int status = call_runtime(trial, (oci_strings)STRINGS("run", "--bundle", trial->directory, trial->id),
+				  &output, err);
+
+	if (status != 0)
+		call_runtime(trial, (oci_strings)STRINGS("delete", "--force", trial->id), &ignored, &later);
+	TRY(status);
+
+	oci_strings lines = strings_split(output, "\n");
+
+	if (status != 0 || lines.count == 0 || !text_equal(lines.items[lines.count - 1], FINISHED))
+		return fail(err, EIO, "the container did not run: %s",
+			    lines.count ? strings_join(lines, "; ") : text_format("exit status %d", status));
+	lines.count--;
+	return lines.count == 0
+		       ? 0
+		       : fail(err, EPERM, "the container ran, but lacked: %s", strings_join(lines, ", "));
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
+{
+	(void)status, (void)type, (void)position;
+	remove(path);
+	return 0;
+}
+
+void examine_by_trial(struct examination *examination)
+{
+	const char *base = text_after(getenv("TMPDIR"), "/") ? getenv("TMPDIR") : "/tmp";
+	char *directory = text_format("%s/agentbox-doctor-XXXXXX", base);
+	struct trial trial = { examination, directory, text_format("doctor-%d", getpid()) };
+	sigset_t interruptions, before;
+	struct error err;
+
+	/* An interruption waits until the container and its directory are gone. */
+	sigemptyset(&interruptions);
+	sigaddset(&interruptions, SIGHUP);
+	sigaddset(&interruptions, SIGINT);
+	sigaddset(&interruptions, SIGTERM);
+	sigprocmask(SIG_BLOCK, &interruptions, &before);
+	if (!mkdtemp(directory)) {
+		finding_add(examination, "trial", VERDICT_FAILURE,
+			    text_format("cannot make a directory in %s: %s", base, errno_text(errno)),
+			    "set TMPDIR to a writable directory");
+	} else {
+		if (run_trial(&trial, &err) < 0)
+			finding_add(examination, "trial", VERDICT_FAILURE, err.message,
+				    "mend the failures above first; if there are none, please report this");
+		else
+			finding_add(examination, "trial", VERDICT_OK,
+				    text_format("a container ran with %s", strings_join(trial.claims, ", ")),
+				    NULL);
+		nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}

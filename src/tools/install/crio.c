@@ -1,0 +1,54 @@
+/* CRI-O reads drop-ins, and passes a pod's annotations on without being asked. */
+#include "base/list.h"
+#include "base/text.h"
+#include "tools/install/engines.h"
+
+#define DROP_IN_DIRECTORY "/etc/crio/crio.conf.d"
+
+/* CRI-O's own packages keep conmon off the PATH, and name it in each runtime. */
+static const char *find_monitor(toml_files files, const char *default_name)
+{
+	const char *const models[] = { default_name ?: "crun", "crun", "runc" };
+
+	FOR_EACH_IN_ARRAY (model, models) {
+		const char *path = json_text(
+			TOML_FILES_GET(files, NULL, "crio", "runtime", "runtimes", *model, "monitor_path"));
+
+		if (!text_empty(path))
+			return path;
+	}
+	return NULL;
+}
+
+int plan_crio(struct installation *plan, struct error *err)
+{
+	struct builder block = { 0 };
+	toml_files files = { 0 };
+	struct toml_file drop_in;
+	const char *source = NULL;
+
+	TRY(toml_files_load("/etc/crio/crio.conf", &files, err));
+	TRY(toml_files_load(DROP_IN_DIRECTORY "/*", &files, err));
+	TRY(toml_file_load(DROP_IN_DIRECTORY "/99-agentbox.conf", &drop_in, err));
+
+	const char *default_name =
+		json_text(TOML_FILES_GET(files, &source, "crio", "runtime", "default_runtime"));
+	const char *monitor = find_monitor(files, default_name);
+
+	if (drop_in.has_block && default_name &&
+	    !TOML_FILES_GET(files, NULL, "crio", "runtime", "runtimes", default_name))
+		TRY(check_default_stays(plan, source, "default_runtime", default_name, err));
+	FOR_EACH (runtime, plan->runtimes) {
+		if (TOML_FILES_GET(files, &source, "crio", "runtime", "runtimes", runtime->name)) {
+			LIST_APPEND(plan->notes, text_format("%s has its own \"%s\", which stays.", source,
+							     runtime->name));
+			continue;
+		}
+		builder_format(&block, "[crio.runtime.runtimes.%s]\n", toml_quote(runtime->name));
+		builder_format(&block, "runtime_path = %s\n", toml_quote(runtime->path));
+		builder_format(&block, "runtime_type = \"oci\"\nruntime_root = \"/run/agentbox\"\n");
+		if (monitor)
+			builder_format(&block, "monitor_path = %s\n", toml_quote(monitor));
+	}
+	return toml_file_set_block(plan, &drop_in, builder_text(&block), err);
+}
