@@ -140,7 +140,8 @@ static bool decode_items(struct source source, const struct field *field, void *
 
 		if (is_map)
 			*(const char **)item = step.key = child->key;
-		if (!decode_struct((struct source){ source.decoder, &step, child }, field->schema, item))
+		if (!decode_struct((struct source){ .decoder = source.decoder, .path = &step, .node = child },
+				   field->schema, item))
 			return false;
 	}
 	memcpy(out, &list, sizeof(list));
@@ -190,7 +191,7 @@ static bool decode_field(struct source source, const struct field *field, char *
 static bool decode_member(struct source object, const struct field *field, char *out)
 {
 	struct json_path step = { .parent = object.path, .key = field->key };
-	struct source member = { object.decoder, &step, NULL };
+	struct source member = { .decoder = object.decoder, .path = &step, .node = NULL };
 	bool found = false;
 
 	for (member.node = object.node->first; member.node; member.node = member.node->next) {
@@ -220,9 +221,9 @@ static bool decode_struct(struct source source, const struct schema *schema, cha
 bool schema_decode(oci_allocator alloc, const struct schema *schema, const char *name,
 		   const struct json *root, void *out, struct oci_error *error)
 {
-	struct decoder decoder = { alloc, name, error };
+	struct decoder decoder = { .alloc = alloc, .name = name, .error = error };
 
 	if (!root)
 		return json_fail(error, name, NULL, "expected an object, got nothing");
-	return decode_struct((struct source){ &decoder, NULL, root }, schema, out);
+	return decode_struct((struct source){ .decoder = &decoder, .path = NULL, .node = root }, schema, out);
 }

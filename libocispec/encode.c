@@ -78,8 +78,8 @@ static struct json *new_node(oci_allocator alloc, struct json value)
 
 static struct json string_value(const char *text)
 {
-	return text ? (struct json){ JSON_STRING, .text = text, .length = strlen(text) }
-		    : (struct json){ JSON_NULL };
+	return text ? (struct json){ .type = JSON_STRING, .text = text, .length = strlen(text) }
+		    : (struct json){ .type = JSON_NULL };
 }
 
 static struct json *new_string(oci_allocator alloc, const char *text)
@@ -106,13 +106,13 @@ static struct json *new_number(oci_allocator alloc, bool negative, uint64_t bits
 	char *text = alloc(size);
 
 	snprintf(text, size, "%s%" PRIu64, negative ? "-" : "", negative ? 0 - bits : bits);
-	return new_node(alloc, (struct json){ JSON_NUMBER, .text = text, .length = strlen(text) });
+	return new_node(alloc, (struct json){ .type = JSON_NUMBER, .text = text, .length = strlen(text) });
 }
 
 static struct json *encode_items(oci_allocator alloc, const struct field *field, struct any_list list)
 {
 	bool is_map = field->kind == FIELD_KIND_MAP;
-	struct json *node = new_node(alloc, (struct json){ is_map ? JSON_OBJECT : JSON_ARRAY });
+	struct json *node = new_node(alloc, (struct json){ .type = is_map ? JSON_OBJECT : JSON_ARRAY });
 
 	for (size_t i = 0; i < list.count; i++) {
 		const char *item = list.items + i * field->schema->size;
@@ -133,7 +133,7 @@ static struct json *encode_field(oci_allocator alloc, const struct field *field,
 	case FIELD_KIND_STRING:
 		return new_string(alloc, *(const char *const *)member);
 	case FIELD_KIND_BOOL:
-		return new_node(alloc, (struct json){ JSON_BOOL, *(const bool *)member });
+		return new_node(alloc, (struct json){ .type = JSON_BOOL, .boolean = *(const bool *)member });
 	case FIELD_KIND_UINT32:
 		return new_number(alloc, false, *(const uint32_t *)member);
 	case FIELD_KIND_UINT64:
@@ -141,7 +141,8 @@ static struct json *encode_field(oci_allocator alloc, const struct field *field,
 	case FIELD_KIND_ENUM:
 		return new_string(alloc, *choice <= field->max ? field->names[*choice] : NULL);
 	case FIELD_KIND_MAYBE_BOOL:
-		return new_node(alloc, (struct json){ JSON_BOOL, ((const struct oci_bool *)member)->value });
+		return new_node(alloc, (struct json){ .type = JSON_BOOL,
+						      .boolean = ((const struct oci_bool *)member)->value });
 	case FIELD_KIND_MAYBE_INT:
 		return new_number(alloc, signed_number->value < 0, (uint64_t)signed_number->value);
 	case FIELD_KIND_MAYBE_UINT:
@@ -165,7 +166,7 @@ struct json *schema_encode(oci_allocator alloc, const struct schema *schema, con
 	if (schema->is_value)
 		return encode_field(alloc, schema->fields, value);
 
-	struct json *object = new_node(alloc, (struct json){ JSON_OBJECT });
+	struct json *object = new_node(alloc, (struct json){ .type = JSON_OBJECT });
 
 	for (const struct field *field = schema->fields; field->key; field++) {
 		struct json *member =

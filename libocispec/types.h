@@ -28,9 +28,9 @@ struct oci_bool {
 	bool value;
 };
 
-#define OCI_INT(number) ((struct oci_int){ true, (number) })
-#define OCI_UINT(number) ((struct oci_uint){ true, (number) })
-#define OCI_BOOL(truth) ((struct oci_bool){ true, (truth) })
+#define OCI_INT(number) ((struct oci_int){ .set = true, .value = (number) })
+#define OCI_UINT(number) ((struct oci_uint){ .set = true, .value = (number) })
+#define OCI_BOOL(truth) ((struct oci_bool){ .set = true, .value = (truth) })
 
 struct oci_pair {
 	const char *key;

@@ -26,9 +26,10 @@
 	} while (0)
 
 /* A list of literals that lives as long as the enclosing block. */
-#define STRINGS(...)                                                                              \
-	{                                                                                         \
-		(const char *[]){ __VA_ARGS__ }, ARRAY_SIZE(((const char *[]){ __VA_ARGS__ })), 0 \
+#define STRINGS(...)                                                   \
+	{                                                              \
+		.items = (const char *[]){ __VA_ARGS__ },              \
+		.count = ARRAY_SIZE(((const char *[]){ __VA_ARGS__ })) \
 	}
 
 void *list_make_room(void *items, size_t count, size_t *capacity, size_t item_size)

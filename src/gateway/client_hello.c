@@ -61,7 +61,7 @@ static enum client_hello read_message(struct cursor message, char name[HOST_NAME
 
 enum client_hello client_hello_read(const uint8_t *stream, size_t length, char name[HOST_NAME_SIZE])
 {
-	struct cursor records = { stream, MIN(length, CLIENT_HELLO_LIMIT) };
+	struct cursor records = { .at = stream, .left = MIN(length, CLIENT_HELLO_LIMIT) };
 	enum client_hello result = CLIENT_HELLO_INCOMPLETE;
 	uint8_t message[CLIENT_HELLO_LIMIT];
 	size_t filled = 0;
@@ -81,7 +81,7 @@ enum client_hello client_hello_read(const uint8_t *stream, size_t length, char n
 			break;
 		memcpy(message + filled, fragment.at, fragment.left);
 		filled += fragment.left;
-		result = read_message((struct cursor){ message, filled }, name);
+		result = read_message((struct cursor){ .at = message, .left = filled }, name);
 	}
 	return result == CLIENT_HELLO_INCOMPLETE && length >= CLIENT_HELLO_LIMIT ? CLIENT_HELLO_INVALID
 										 : result;

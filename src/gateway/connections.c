@@ -55,8 +55,9 @@ void connections_open(host_rules rules, int dialer, size_t capacity)
 
 static struct watch watch_of(const struct connection *connection, enum side side)
 {
-	return (struct watch){ side == INSIDE ? WATCH_INSIDE : WATCH_OUTSIDE,
-			       (uint16_t)(connection - table.slots.items), connection->serial };
+	return (struct watch){ .kind = side == INSIDE ? WATCH_INSIDE : WATCH_OUTSIDE,
+			       .index = (uint16_t)(connection - table.slots.items),
+			       .serial = connection->serial };
 }
 
 static int attach(struct connection *connection, enum side side, int fd)
@@ -98,8 +99,9 @@ static void relay(struct connection *connection)
 /* Never waits, because the dialer may be waiting for us. */
 static bool ask_dialer(struct connection *connection)
 {
-	struct dial_request request = { (uint16_t)(connection - table.slots.items),
-					(uint16_t)connection->event.port, connection->target };
+	struct dial_request request = { .slot = (uint16_t)(connection - table.slots.items),
+					.port = (uint16_t)connection->event.port,
+					.address = connection->target };
 
 	if (connection->named)
 		memcpy(request.name, connection->event.host, sizeof(request.name));
@@ -115,7 +117,7 @@ static void dial(struct connection *connection)
 		return;
 	connection->state = QUEUED;
 	if (table.queued++ == 0)
-		loop_change(table.dialer, EPOLLIN | EPOLLOUT, (struct watch){ WATCH_DIALER });
+		loop_change(table.dialer, EPOLLIN | EPOLLOUT, (struct watch){ .kind = WATCH_DIALER });
 }
 
 static void ask_for_queued(void)
@@ -127,7 +129,7 @@ static void ask_for_queued(void)
 			return;
 		table.queued--;
 	}
-	loop_change(table.dialer, EPOLLIN, (struct watch){ WATCH_DIALER });
+	loop_change(table.dialer, EPOLLIN, (struct watch){ .kind = WATCH_DIALER });
 }
 
 /* An address that is listed for port 443 must not become a way to every name that is served there. */
@@ -286,7 +288,8 @@ static struct connection *take_slot(void)
 
 bool connection_accept(const struct listener *listener)
 {
-	struct connection accepted = { .forwarder.sides = { { -1 }, { -1 } }, .event.port = listener->port };
+	struct connection accepted = { .forwarder.sides = { { .fd = -1 }, { .fd = -1 } },
+				       .event.port = listener->port };
 	bool inbound = listener->kind == LISTENER_INBOUND;
 	union endpoint end = { 0 };
 	int fd = accept4(listener->fd, &end.any, &(socklen_t){ sizeof(end) }, SOCK_NONBLOCK);

@@ -14,10 +14,10 @@ struct cursor {
 /* The next `length` bytes, as a cursor of their own. */
 static inline struct cursor cursor_take(struct cursor *cursor, size_t length)
 {
-	struct cursor part = { cursor->at, length, false };
+	struct cursor part = { .at = cursor->at, .left = length, .failed = false };
 
 	if (cursor->failed || length > cursor->left)
-		return *cursor = (struct cursor){ cursor->at, 0, true };
+		return *cursor = (struct cursor){ .at = cursor->at, .left = 0, .failed = true };
 	cursor->at += length;
 	cursor->left -= length;
 	return part;

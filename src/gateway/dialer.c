@@ -43,7 +43,7 @@ static struct {
 
 static void reply(struct dial *dial, enum gateway_reason reason, const struct in6_addr *address)
 {
-	struct dial_reply message = { (uint16_t)(dial - dialer.dials), reason };
+	struct dial_reply message = { .slot = (uint16_t)(dial - dialer.dials), .reason = reason };
 
 	if (address)
 		address_format(address, message.address);
@@ -73,7 +73,7 @@ static int connect_current(struct dial *dial)
 											 : LAST_ADDRESS_MS);
 		TRY(dial->fd);
 		TRY(loop_add(dial->fd, LOOP_EDGES,
-			     (struct watch){ WATCH_DIAL, (uint16_t)(dial - dialer.dials) }));
+			     (struct watch){ .kind = WATCH_DIAL, .index = (uint16_t)(dial - dialer.dials) }));
 	}
 	return inet_connect(dial->fd, address, dial->port);
 }
@@ -125,7 +125,7 @@ static bool is_allowed(const struct dial_request *request, char name[HOST_NAME_S
 static void start_dial(const struct dial_request *request)
 {
 	struct dial *dial = &dialer.dials[request->slot];
-	struct addresses found = { { request->address }, 1 };
+	struct addresses found = { .items = { request->address }, .count = 1 };
 
 	*dial = (struct dial){ .state = DIAL_RESOLVING, .port = request->port, .fd = -1 };
 	dialer.used = MAX(dialer.used, (size_t)request->slot + 1);
@@ -177,7 +177,7 @@ int dialer_open(int link, host_rules rules, int resolv_conf, int hosts, struct e
 	lookups_open(resolv_conf, hosts, name_resolved);
 	TRY(loop_open(err));
 
-	int result = loop_add(link, EPOLLIN, (struct watch){ WATCH_LINK });
+	int result = loop_add(link, EPOLLIN, (struct watch){ .kind = WATCH_LINK });
 
 	return result < 0 ? fail_code(err, result, "cannot watch the relay") : 0;
 }

@@ -77,7 +77,7 @@ static bool read_start(struct cursor *message, struct header *header, struct dns
 	header->answers = cursor_number(message, 2);
 	cursor_take(message, 4); /* the counts of the sections that we never read */
 	if ((header->flags & FLAG_OPCODE) || header->questions != 1 ||
-	    !read_name(message, (struct cursor){ whole.at, 0 }, question->name))
+	    !read_name(message, (struct cursor){ .at = whole.at, .left = 0 }, question->name))
 		return false;
 	question->id = (uint16_t)header->id;
 	question->type = (uint16_t)cursor_number(message, 2);
@@ -91,7 +91,7 @@ bool dns_read_query(const uint8_t *message, size_t length, struct dns_question *
 {
 	struct header header;
 
-	return read_start(&(struct cursor){ message, length }, &header, question) &&
+	return read_start(&(struct cursor){ .at = message, .left = length }, &header, question) &&
 	       !(header.flags & FLAG_REPLY);
 }
 
@@ -120,7 +120,9 @@ size_t dns_write_reply(uint8_t message[DNS_MESSAGE_SIZE], const struct dns_quest
 			 ((uint32_t)message[2] << 8 & FLAG_WANT_RECURSION) | (exists ? 0 : CODE_NO_SUCH_NAME);
 	uint8_t *at = message + question->end;
 
-	put_header(message, (struct header){ question->id, flags, 1, address != NULL });
+	put_header(message,
+		   (struct header){
+			   .id = question->id, .flags = flags, .questions = 1, .answers = address != NULL });
 	if (!address)
 		return question->end;
 	FOR_EACH_IN_ARRAY (word, record)
@@ -131,7 +133,10 @@ size_t dns_write_reply(uint8_t message[DNS_MESSAGE_SIZE], const struct dns_quest
 
 size_t dns_write_query(uint8_t message[DNS_MESSAGE_SIZE], const struct dns_question *question)
 {
-	uint8_t *at = put_header(message, (struct header){ question->id, FLAG_WANT_RECURSION, 1, 0 });
+	uint8_t *at = put_header(message, (struct header){ .id = question->id,
+							   .flags = FLAG_WANT_RECURSION,
+							   .questions = 1,
+							   .answers = 0 });
 
 	for (const char *label = question->name; *label;) {
 		size_t size = strcspn(label, ".");
@@ -181,7 +186,7 @@ static bool read_records(struct cursor records, struct cursor whole, uint32_t co
 enum dns_reply dns_read_reply(const uint8_t *message, size_t length, const struct dns_question *question,
 			      struct dns_answer *answer)
 {
-	struct cursor whole = { message, length }, records = whole;
+	struct cursor whole = { .at = message, .left = length }, records = whole;
 	struct dns_answer found = { .lifetime = UINT32_MAX };
 	struct dns_question echo;
 	struct header header;

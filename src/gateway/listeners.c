@@ -19,11 +19,13 @@
 #define LOOPBACK_INDEX 1
 
 /* GATEWAY_RESOLVER, which is also the source of the workload's connections to the relay. */
-static const struct address_range own_address = { { .s6_addr = { [10] = 0xff, 0xff, 198, 19, 0, 1 } }, 128 };
-static const struct address_range ipv4_loopback = { { .s6_addr = { [10] = 0xff, 0xff, 127 } }, 96 + 8 };
-static const struct address_range ipv6_loopback = { IN6ADDR_LOOPBACK_INIT, 128 };
-static const struct address_range all_ipv4 = { { .s6_addr = { [10] = 0xff, 0xff } }, 96 };
-static const struct address_range all_ipv6 = { IN6ADDR_ANY_INIT, 0 };
+static const struct address_range own_address = { .base = { .s6_addr = { [10] = 0xff, 0xff, 198, 19, 0, 1 } },
+						  .bits = 128 };
+static const struct address_range ipv4_loopback = { .base = { .s6_addr = { [10] = 0xff, 0xff, 127 } },
+						    .bits = 96 + 8 };
+static const struct address_range ipv6_loopback = { .base = IN6ADDR_LOOPBACK_INIT, .bits = 128 };
+static const struct address_range all_ipv4 = { .base = { .s6_addr = { [10] = 0xff, 0xff } }, .bits = 96 };
+static const struct address_range all_ipv6 = { .base = IN6ADDR_ANY_INIT, .bits = 0 };
 
 static const struct listener *find_listener(listener_list listeners, enum listener_kind kind, uint32_t port)
 {
@@ -50,7 +52,8 @@ int listeners_open_inbound(const struct gateway_request *request, listener_list 
 
 		if (fd < 0)
 			return fail_code(err, fd, "inbound: cannot listen on port %u", port);
-		LIST_APPEND(*listeners, (struct listener){ LISTENER_INBOUND, fd, port });
+		LIST_APPEND(*listeners,
+			    (struct listener){ .kind = LISTENER_INBOUND, .fd = fd, .port = port });
 	}
 	return 0;
 }
@@ -65,7 +68,8 @@ static void plan_listener(enum listener_kind kind, uint16_t port, uint16_t *next
 		return;
 	while (find_listener(*listeners, LISTENER_INBOUND, *next_spare))
 		++*next_spare;
-	LIST_APPEND(*listeners, (struct listener){ kind, -1, port, (*next_spare)++ });
+	LIST_APPEND(*listeners,
+		    (struct listener){ .kind = kind, .fd = -1, .port = port, .spare_port = (*next_spare)++ });
 }
 
 static int open_listener(struct listener *listener, bool redirected, listener_list listeners,
@@ -190,12 +194,12 @@ static int watch_refusals(int family, listener_list *listeners)
 		BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
-	struct sock_fprog program = { ARRAY_SIZE(code), code };
+	struct sock_fprog program = { .len = ARRAY_SIZE(code), .filter = code };
 	int fd = socket(family, SOCK_RAW | SOCK_NONBLOCK, IPPROTO_TCP);
 
 	if (fd < 0)
 		return errno == EAFNOSUPPORT ? 0 : negative_errno();
-	LIST_APPEND(*listeners, (struct listener){ LISTENER_REFUSALS, fd });
+	LIST_APPEND(*listeners, (struct listener){ .kind = LISTENER_REFUSALS, .fd = fd });
 	inet_limit_buffer(fd);
 	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)) < 0 ? negative_errno()
 											   : 0;

@@ -59,7 +59,7 @@ static int open_query(struct lookup *lookup, struct query *query, bool stream)
 	const struct in6_addr *server = &resolver.servers.addresses[query->tries % resolver.servers.count];
 	_cleanup_close_ int fd = inet_open(server, stream ? SOCK_STREAM : SOCK_DGRAM);
 	int result = fd < 0 ? fd : inet_connect(fd, server, DNS_PORT);
-	struct watch watch = { WATCH_LOOKUP, (uint16_t)(lookup - resolver.lookups) };
+	struct watch watch = { .kind = WATCH_LOOKUP, .index = (uint16_t)(lookup - resolver.lookups) };
 
 	fd_close(&query->fd);
 	if (result < 0 && result != -EINPROGRESS)

@@ -52,7 +52,7 @@ static void put_data(struct builder *out, uint16_t attribute, const void *value,
 
 static struct opened begin_step(struct builder *out, const char *name, const struct number *numbers)
 {
-	struct opened step = { netlink_nest(out, NFTA_LIST_ELEM) };
+	struct opened step = { .outer = netlink_nest(out, NFTA_LIST_ELEM) };
 
 	put_text(out, NFTA_EXPR_NAME, name);
 	step.inner = netlink_nest(out, NFTA_EXPR_DATA);
@@ -116,7 +116,7 @@ static void match_destination(struct builder *out, const struct address_range *r
 static void accept_packet(struct builder *out)
 {
 	struct opened step = begin_step(out, "immediate", NUMBERS({ NFTA_IMMEDIATE_DREG, NFT_REG_VERDICT }));
-	struct opened data = { netlink_nest(out, NFTA_IMMEDIATE_DATA) };
+	struct opened data = { .outer = netlink_nest(out, NFTA_IMMEDIATE_DATA) };
 
 	data.inner = netlink_nest(out, NFTA_DATA_VERDICT);
 	put_numbers(out, NUMBERS({ NFTA_VERDICT_CODE, NF_ACCEPT }));
@@ -155,7 +155,7 @@ static struct opened begin_rule(struct redirect *redirect)
 	if (out->length > BATCH_SIZE)
 		commit(redirect);
 
-	struct opened rule = { begin_message(out, NFT_MSG_NEWRULE) };
+	struct opened rule = { .outer = begin_message(out, NFT_MSG_NEWRULE) };
 
 	put_text(out, NFTA_RULE_TABLE, TABLE);
 	put_text(out, NFTA_RULE_CHAIN, CHAIN);

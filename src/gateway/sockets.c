@@ -27,10 +27,12 @@ static int set_option(int fd, int level, int name, int value)
 static socklen_t endpoint_make(const struct in6_addr *address, uint16_t port, union endpoint *endpoint)
 {
 	if (!address_is_ipv4(address)) {
-		endpoint->ipv6 = (struct sockaddr_in6){ AF_INET6, htons(port), .sin6_addr = *address };
+		endpoint->ipv6 = (struct sockaddr_in6){ .sin6_family = AF_INET6,
+							.sin6_port = htons(port),
+							.sin6_addr = *address };
 		return sizeof(endpoint->ipv6);
 	}
-	endpoint->ipv4 = (struct sockaddr_in){ AF_INET, htons(port) };
+	endpoint->ipv4 = (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = htons(port) };
 	memcpy(&endpoint->ipv4.sin_addr, &address->s6_addr[12], sizeof(endpoint->ipv4.sin_addr));
 	return sizeof(endpoint->ipv4);
 }

@@ -13,8 +13,8 @@
 #define NAMES_PER_BLOCK 254
 #define MOST_NAMES (16 * NAMES_PER_BLOCK)
 
-const struct address_range synthetic_range = { { .s6_addr = { [10] = 0xff, 0xff, 198, 19, 16, 0 } },
-					       96 + 20 };
+const struct address_range synthetic_range = { .base = { .s6_addr = { [10] = 0xff, 0xff, 198, 19, 16, 0 } },
+					       .bits = 96 + 20 };
 
 static struct {
 	host_rules rules;

@@ -97,8 +97,10 @@ static int plan_rlimits(const struct oci_process *process, struct process_plan *
 		if (limit->soft > limit->hard)
 			return fail(err, EINVAL, "%s: the soft %s is above the hard one", field, limit->type);
 		seen |= 1U << resource;
-		LIST_APPEND(plan->rlimits,
-			    (struct rlimit_plan){ limit->type, resource, limit->soft, limit->hard });
+		LIST_APPEND(plan->rlimits, (struct rlimit_plan){ .name = limit->type,
+								 .resource = resource,
+								 .soft = limit->soft,
+								 .hard = limit->hard });
 	}
 	return 0;
 }

@@ -24,7 +24,7 @@ void netlink_end(struct builder *out, size_t message)
 
 void netlink_put(struct builder *out, uint16_t type, const void *value, size_t size)
 {
-	struct nlattr attribute = { (uint16_t)(sizeof(attribute) + size), type };
+	struct nlattr attribute = { .nla_len = (uint16_t)(sizeof(attribute) + size), .nla_type = type };
 
 	builder_add(out, &attribute, sizeof(attribute));
 	builder_add(out, value, size);

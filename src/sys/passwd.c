@@ -30,7 +30,7 @@ bool passwd_find(const char *text, uint32_t uid, struct passwd_entry *entry)
 		for (size_t i = 0; i < FIELD_COUNT; i++)
 			fields[i] = strsep(&line, ":") ?: "";
 		if (fields[NAME][0] != '#' && parse_uint(fields[UID], UINT32_MAX, &number) && number == uid) {
-			*entry = (struct passwd_entry){ fields[NAME], fields[HOME] };
+			*entry = (struct passwd_entry){ .name = fields[NAME], .home = fields[HOME] };
 			return true;
 		}
 	}

@@ -12,7 +12,7 @@ struct root {
 	int fd;
 };
 
-#define ROOT_INIT ((struct root){ -1 })
+#define ROOT_INIT ((struct root){ .fd = -1 })
 
 _must_check_ int root_open(const char *host_path, struct root *root, struct error *err);
 void root_close(struct root *root);

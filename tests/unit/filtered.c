@@ -63,7 +63,7 @@ static void run_child(const struct filters *filters, const struct seccomp_data *
 
 static void answer_until_exit(int ready, int pidfd)
 {
-	struct pollfd events[] = { { ready, POLLIN }, { pidfd, POLLIN } };
+	struct pollfd events[] = { { .fd = ready, .events = POLLIN }, { .fd = pidfd, .events = POLLIN } };
 	struct seccomp_notif request = { 0 };
 	_cleanup_close_ int listener = -1;
 

@@ -36,5 +36,5 @@ bool runs_i386(void);
 extern const char *runtime_directory;
 
 #define NO_PROFILE ((struct syscall_policy){ 0 })
-#define AGENT ((struct syscall_policy){ true, SYSCALLS_AGENT })
-#define STRICT ((struct syscall_policy){ true, SYSCALLS_STRICT })
+#define AGENT ((struct syscall_policy){ .enforced = true, .list = SYSCALLS_AGENT })
+#define STRICT ((struct syscall_policy){ .enforced = true, .list = SYSCALLS_STRICT })

@@ -273,10 +273,10 @@ static int as_annotation(const char *given, oci_strings *lines, struct error *er
 {
 	char *value = text_copy(given);
 	const char *name = strsep(&value, "=");
-	struct oci_pair pair = { text_format("org.systemd.property.%s", name), value };
+	struct oci_pair pair = { .key = text_format("org.systemd.property.%s", name), .value = value };
 	unit_properties properties = { 0 };
 
-	TRY(unit_add_annotations(&properties, (oci_pairs){ &pair, 1 }, err));
+	TRY(unit_add_annotations(&properties, (oci_pairs){ .items = &pair, .count = 1 }, err));
 	show_properties(properties, lines);
 	return 0;
 }

@@ -19,8 +19,10 @@
 static void check(const char *controllers, const struct oci_pair *files, const int64_t *expected)
 {
 	char path[] = "/tmp/agentbox-usage-XXXXXX";
-	struct cgroup_directory directory = { controllers, CGROUP_ROOT, mkdtemp(path) };
-	struct cgroup cgroup = { .manager = CGROUP_FS, .directories = { &directory, 1 } };
+	struct cgroup_directory directory = { .controllers = controllers,
+					      .mount = CGROUP_ROOT,
+					      .path = mkdtemp(path) };
+	struct cgroup cgroup = { .manager = CGROUP_FS, .directories = { .items = &directory, .count = 1 } };
 	struct cgroup_meter meter;
 
 	assert_non_null(directory.path);

@@ -22,7 +22,7 @@ struct bytes {
 	size_t length;
 };
 
-#define BYTES(text) ((struct bytes){ (const uint8_t *)(text), sizeof(text) - 1 })
+#define BYTES(text) ((struct bytes){ .at = (const uint8_t *)(text), .length = sizeof(text) - 1 })
 
 /* Names are written in octal, which no following letter can extend. */
 #define QUERY "\x12\x34\1\0\0\1\0\0\0\0\0\0"
@@ -34,7 +34,7 @@ struct bytes {
 #define ADDRESS(owner, last) owner TYPE_A "\0\0\0\x3c\0\4\xc0\0\2" last
 #define ALIAS(owner, size, target) owner "\0\5\0\1\0\0\0\x0a\0" size target
 
-static const struct dns_question question = { 0x1234, DNS_TYPE_A, "www.example.com" };
+static const struct dns_question question = { .id = 0x1234, .type = DNS_TYPE_A, .name = "www.example.com" };
 
 static const char *text_of(const struct in6_addr *addresses, size_t count)
 {
@@ -83,10 +83,10 @@ static void the_longest_name_fits_and_no_longer_one(void **state)
 
 	size_t length = dns_write_query(message, &longest);
 
-	assert_string_equal(name_in((struct bytes){ message, length }), longest.name);
+	assert_string_equal(name_in((struct bytes){ .at = message, .length = length }), longest.name);
 	message[12 + 192]++;
 	memmove(message + length - 4, message + length - 5, 5);
-	assert_string_equal(name_in((struct bytes){ message, length + 1 }), "refused");
+	assert_string_equal(name_in((struct bytes){ .at = message, .length = length + 1 }), "refused");
 }
 
 static void a_reply_echoes_its_question(void **state)
@@ -167,7 +167,7 @@ static struct bytes hello_with(struct bytes extensions, size_t record_size)
 		builder_add(&stream, "\x16\3\1", 3);
 		add_counted(&stream, 2, message.bytes + at, MIN(record_size, message.length - at));
 	}
-	return (struct bytes){ (const uint8_t *)stream.bytes, stream.length };
+	return (struct bytes){ .at = (const uint8_t *)stream.bytes, .length = stream.length };
 }
 
 static const char *server_in(struct bytes stream)
@@ -226,7 +226,7 @@ static void an_ambiguous_hello_is_invalid(void **state)
 	builder_add(&padding, "\0\x15", 2);
 	add_counted(&padding, 2, arena_alloc(20000), 20000);
 
-	struct bytes large = { (const uint8_t *)padding.bytes, padding.length };
+	struct bytes large = { .at = (const uint8_t *)padding.bytes, .length = padding.length };
 
 	assert_string_equal(server_in(hello_with(large, 16 * KIB)), "");
 	assert_string_equal(server_in(hello_with(large, 1)), "invalid");

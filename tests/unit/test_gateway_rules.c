@@ -160,7 +160,9 @@ static void answers_must_be_public(void **state)
 
 			forms.count = strchr(*address, ':') ? 1 : forms.count;
 			FOR_EACH (form, forms) {
-				struct question question = { "example.com", *form, 443, allowed };
+				struct question question = {
+					.rules = "example.com", .host = *form, .port = 443, .allowed = allowed
+				};
 
 				check_address(host_rules_allow_answer, question);
 				question.rules = "0.0.0.0/0,[::/0]";

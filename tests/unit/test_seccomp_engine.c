@@ -24,7 +24,8 @@ static int outcome_under(const char *engine, struct seccomp_data call)
 
 static void nothing_asked_for_is_no_filter(void **state __attribute__((unused)))
 {
-	struct filters filters = compiled("{}", (struct syscall_policy){ true, SYSCALLS_ENGINE }, false);
+	struct filters filters =
+		compiled("{}", (struct syscall_policy){ .enforced = true, .list = SYSCALLS_ENGINE }, false);
 
 	assert_null(filters.engine.code);
 	assert_null(filters.profile.code);

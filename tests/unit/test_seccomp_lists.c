@@ -189,8 +189,10 @@ static void foreign_abis_are_denied_without_killing(void **state __attribute__((
 
 static void additions(void **state __attribute__((unused)))
 {
-	struct syscall_policy policy = { true, SYSCALLS_STRICT,
-					 STRINGS("keyctl", "socket", "clone3", "ptrace", "seccomp", "iopl") };
+	struct syscall_policy policy = { .enforced = true,
+					 .list = SYSCALLS_STRICT,
+					 .additions = STRINGS("keyctl", "socket", "clone3", "ptrace",
+							      "seccomp", "iopl") };
 	struct filters filters = compiled("{}", policy, false);
 	struct error err;
 
@@ -258,7 +260,9 @@ static void watched_denials(void **state __attribute__((unused)))
 		"{'defaultAction':'SCMP_ACT_ALLOW','syscalls':["
 		"{'names':['keyctl','add_key','getppid','socket'],'action':'SCMP_ACT_ERRNO','errnoRet':18},"
 		"{'names':['bpf'],'action':'SCMP_ACT_KILL_PROCESS'}]}";
-	struct syscall_policy policy = { true, SYSCALLS_AGENT, STRINGS("add_key") };
+	struct syscall_policy policy = { .enforced = true,
+					 .list = SYSCALLS_AGENT,
+					 .additions = STRINGS("add_key") };
 	struct filters watched = compiled(engine, policy, true);
 
 	assert_int_equal(outcome(&watched, named("setns")), ANSWERED);

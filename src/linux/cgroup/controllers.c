@@ -53,7 +53,9 @@ static const char *all_controllers(const struct cgroup_directory *directory)
 
 const char *controllers_obtainable(const struct cgroup_directory *directory)
 {
-	struct cgroup_directory parent = { "", directory->mount, path_parent(directory->path) };
+	struct cgroup_directory parent = { .controllers = "",
+					   .mount = directory->mount,
+					   .path = path_parent(directory->path) };
 	const char *base = nearest_existing(&parent);
 	const char *found = hand_down(parent.mount, base, all_controllers(directory), false);
 

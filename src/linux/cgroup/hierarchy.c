@@ -125,7 +125,9 @@ bool hierarchy_from_mountinfo(const char *mountinfo, const char *controllers, co
 		/* The first mount that shows the cgroup serves, unless a later one covers it. */
 		if (mounted && !text_equal(found->mount, mount) && (reached || !reaches))
 			continue;
-		*found = (struct cgroup_directory){ controllers, mount, place(mount, below) };
+		*found = (struct cgroup_directory){ .controllers = controllers,
+						    .mount = mount,
+						    .path = place(mount, below) };
 		mounted = true;
 		reached = reaches;
 	}
@@ -149,7 +151,9 @@ static bool find_one(struct search *search, const char *controllers, const char 
 	const char *leaf = *controllers ? (name ?: controllers) : "unified";
 	const char *mount = search->unified ? CGROUP_ROOT : text_format(CGROUP_ROOT "/%s", leaf);
 
-	*found = (struct cgroup_directory){ controllers, mount, place(mount, member_of) };
+	*found = (struct cgroup_directory){ .controllers = controllers,
+					    .mount = mount,
+					    .path = place(mount, member_of) };
 	if (is_mounted(found->path, controllers))
 		return true;
 	/* These two enforce nothing beside v1, so they are not worth a search. */
@@ -160,7 +164,9 @@ static bool find_one(struct search *search, const char *controllers, const char 
 	if (!hierarchy_from_mountinfo(search->mountinfo, controllers, member_of, found))
 		return false;
 	if (search->unified && !text_equal(found->mount, mount))
-		*found = (struct cgroup_directory){ controllers, mount, mount };
+		*found = (struct cgroup_directory){ .controllers = controllers,
+						    .mount = mount,
+						    .path = mount };
 	return is_mounted(found->path, controllers);
 }
 

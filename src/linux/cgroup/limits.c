@@ -39,7 +39,8 @@ bool limits_choose_files(const struct cgroup *cgroup, cgroup_settings settings)
 		const struct cgroup_directory *home = setting->other_file ? home_of(cgroup, setting) : NULL;
 
 		if (home && access(text_format("%s/%s", home->path, setting->file), F_OK) < 0) {
-			*setting = (struct cgroup_setting){ setting->other_file, setting->other_value };
+			*setting = (struct cgroup_setting){ .file = setting->other_file,
+							    .value = setting->other_value };
 			changed = true;
 		}
 	}

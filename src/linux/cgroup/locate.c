@@ -160,6 +160,7 @@ int cgroup_of_caller(struct cgroup *cgroup, struct error *err)
 	directory_set own;
 
 	TRY(hierarchies_find(0, &own, err));
-	*cgroup = (struct cgroup){ .manager = CGROUP_DISABLED, .directories = { own.items, own.count } };
+	*cgroup = (struct cgroup){ .manager = CGROUP_DISABLED,
+				   .directories = { .items = own.items, .count = own.count } };
 	return 0;
 }

@@ -60,7 +60,8 @@ int scope_locate(const char *cgroups_path, struct cgroup *cgroup, const char **c
 
 	const char *path = text_format("%s%s/%s", top, slice_path(cgroup->slice), cgroup->unit);
 
-	LIST_APPEND(cgroup->directories, (struct cgroup_directory){ "", CGROUP_ROOT, path });
+	LIST_APPEND(cgroup->directories,
+		    (struct cgroup_directory){ .controllers = "", .mount = CGROUP_ROOT, .path = path });
 	*controllers = control_read(top, "cgroup.controllers");
 	return directory_check_unused(cgroup->directories.items, err);
 }

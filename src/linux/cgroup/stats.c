@@ -207,8 +207,8 @@ static void put_counter_v1(const struct cgroup *cgroup, struct json *stats, cons
 
 	FOR_EACH_IN_ARRAY (file, files)
 		put_figure(cgroup, stats,
-			   (struct figure){ text_format("%s.%s", place, file->key),
-					    text_format("%s.%s", prefix, file->value) });
+			   (struct figure){ .place = text_format("%s.%s", place, file->key),
+					    .file = text_format("%s.%s", prefix, file->value) });
 }
 
 static void put_huge_pages(const struct cgroup *cgroup, struct json *stats)
@@ -235,12 +235,13 @@ static void put_huge_pages(const struct cgroup *cgroup, struct json *stats)
 			put_counter_v1(cgroup, stats, size, prefix);
 			continue;
 		}
-		put_figure(
-			cgroup, stats,
-			(struct figure){ text_format("%s.usage", size), text_format("%s.current", prefix) });
 		put_figure(cgroup, stats,
-			   (struct figure){ text_format("%s.failcnt", size), text_format("%s.events", size),
-					    "max" });
+			   (struct figure){ .place = text_format("%s.usage", size),
+					    .file = text_format("%s.current", prefix) });
+		put_figure(cgroup, stats,
+			   (struct figure){ .place = text_format("%s.failcnt", size),
+					    .file = text_format("%s.events", size),
+					    .key = "max" });
 	}
 }
 
@@ -295,9 +296,9 @@ struct json *cgroup_stats(const struct cgroup *cgroup)
 		put_v2(cgroup, stats);
 	else
 		put_v1(cgroup, stats);
-	put_figure(cgroup, stats, (struct figure){ "pids.current", "pids.current" });
+	put_figure(cgroup, stats, (struct figure){ .place = "pids.current", .file = "pids.current" });
 	if (!text_equal(read_file(cgroup, "pids.max"), "max"))
-		put_figure(cgroup, stats, (struct figure){ "pids.limit", "pids.max" });
+		put_figure(cgroup, stats, (struct figure){ .place = "pids.limit", .file = "pids.max" });
 	put_list(cgroup, stats, "cpuset.cpus", "cpuset.cpus");
 	put_list(cgroup, stats, "cpuset.mems", "cpuset.mems");
 	put_raw_memory(cgroup, stats);

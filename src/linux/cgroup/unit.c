@@ -63,12 +63,12 @@ const char *slice_path(const char *slice)
 
 void unit_add(unit_properties *properties, const char *name, struct variant value)
 {
-	LIST_APPEND(*properties, (struct unit_property){ name, value });
+	LIST_APPEND(*properties, (struct unit_property){ .name = name, .value = value });
 }
 
 static void add_since(unit_properties *properties, unsigned version, const char *name, struct variant value)
 {
-	LIST_APPEND(*properties, (struct unit_property){ name, value, version });
+	LIST_APPEND(*properties, (struct unit_property){ .name = name, .value = value, .since = version });
 }
 
 /* As the kernel reads it: "max", or a number with an optional binary unit. */
@@ -195,7 +195,8 @@ static bool convert_io_max(unit_properties *properties, const char *name, struct
 		char *amount = text_copy(words.items[i]);
 		uint64_t rate;
 
-		name = pairs_get((oci_pairs){ names, ARRAY_SIZE(names) }, strsep(&amount, "="));
+		name = pairs_get((oci_pairs){ .items = names, .count = ARRAY_SIZE(names) },
+				 strsep(&amount, "="));
 		if (!name || !amount || !read_amount(amount, &rate))
 			return false;
 		add_for_device(properties, name, words.items[0], rate);

@@ -37,7 +37,7 @@ int process_grant(const struct process_plan *plan, pid_t pid, struct error *err)
 		if (getrlimit(limit->resource, &current) < 0)
 			return fail_errno(err, "cannot read %s", limit->name);
 
-		struct rlimit raised = { current.rlim_cur, limit->hard };
+		struct rlimit raised = { .rlim_cur = current.rlim_cur, .rlim_max = limit->hard };
 
 		if (limit->hard > current.rlim_max && prlimit(pid, limit->resource, &raised, NULL) < 0)
 			return fail_errno(err, "cannot raise %s to %" PRIu64, limit->name, limit->hard);
@@ -51,8 +51,8 @@ static int give_up_priority(struct error *err)
 	struct rlimit nice;
 
 	if (setrlimit(RLIMIT_RTPRIO, &(struct rlimit){ 0 }) < 0 || getrlimit(RLIMIT_NICE, &nice) < 0 ||
-	    setrlimit(RLIMIT_NICE,
-		      &(struct rlimit){ MIN(nice.rlim_cur, NICE_ZERO), MIN(nice.rlim_max, NICE_ZERO) }) < 0)
+	    setrlimit(RLIMIT_NICE, &(struct rlimit){ .rlim_cur = MIN(nice.rlim_cur, NICE_ZERO),
+						     .rlim_max = MIN(nice.rlim_max, NICE_ZERO) }) < 0)
 		return fail_errno(err, "cannot give up the right to a higher priority");
 	return 0;
 }
@@ -60,7 +60,8 @@ static int give_up_priority(struct error *err)
 int process_restrict(const struct process *process, struct error *err)
 {
 	FOR_EACH (limit, process->plan->rlimits)
-		if (setrlimit(limit->resource, &(struct rlimit){ limit->soft, limit->hard }) < 0)
+		if (setrlimit(limit->resource,
+			      &(struct rlimit){ .rlim_cur = limit->soft, .rlim_max = limit->hard }) < 0)
 			return fail_errno(err, "cannot set %s", limit->name);
 	if (process->hardened)
 		TRY(give_up_priority(err));

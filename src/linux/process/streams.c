@@ -35,8 +35,8 @@ static bool is_on(int fd, long magic)
 int process_open_terminal(const struct oci_process *spec, int last_stream, int *master, struct error *err)
 {
 	_cleanup_close_ int multiplexer = open_device("/dev/pts/ptmx", PTMX_DEVICE, O_RDWR);
-	struct winsize size = { (unsigned short)spec->console_size.height,
-				(unsigned short)spec->console_size.width };
+	struct winsize size = { .ws_row = (unsigned short)spec->console_size.height,
+				.ws_col = (unsigned short)spec->console_size.width };
 
 	if (multiplexer < 0 || !is_on(multiplexer, DEVPTS_SUPER_MAGIC))
 		return fail(err, ENODEV, "a terminal needs devpts at /dev/pts (%s)",

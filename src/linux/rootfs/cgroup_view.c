@@ -69,8 +69,9 @@ int cgroup_view_mount(const struct rootfs *rootfs, const struct mount_plan *moun
 		if (!text_empty(directory->controllers))
 			TRY(add_hierarchy(directory, mount, *tree, err));
 
-	struct mount_attributes readonly = { mount_options_readonly(&mount->options) ? MOUNT_ATTR_RDONLY
-										     : 0 };
+	struct mount_attributes readonly = { .set = mount_options_readonly(&mount->options)
+							    ? MOUNT_ATTR_RDONLY
+							    : 0 };
 	int result = mount_change(*tree, readonly, false);
 
 	/* In a cgroup namespace they stand for new mounts, which have no tie to the host's. */

@@ -17,7 +17,7 @@
 const char *hosts_read_original(const struct rootfs *rootfs)
 {
 	const struct mount_plan *mount = plan_find_bind(rootfs->plan, HOSTS);
-	_cleanup_(root_close) struct root host = { mount ? open("/", O_PATH | O_CLOEXEC) : -1 };
+	_cleanup_(root_close) struct root host = { .fd = mount ? open("/", O_PATH | O_CLOEXEC) : -1 };
 	char *text;
 	int result = mount ? root_read(&host, mount->source, HOSTS_MAX_BYTES, &text)
 			   : root_read(&rootfs->root, HOSTS, HOSTS_MAX_BYTES, &text);
@@ -42,7 +42,7 @@ const char *hosts_rewrite(const char *original, const char *hostname, bool throu
 		if (words.count < 2)
 			continue;
 
-		oci_strings names = { words.items + 1, words.count - 1, 0 };
+		oci_strings names = { .items = words.items + 1, .count = words.count - 1 };
 
 		if (strings_contain(names, hostname)) {
 			has_hostname = true;

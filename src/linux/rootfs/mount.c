@@ -184,7 +184,8 @@ int mount_attach(int tree, int target, struct error *err)
 int mount_bind(int source, int target, uint64_t attributes, struct error *err)
 {
 	_cleanup_close_ int tree = mount_clone(source, true);
-	int result = tree < 0 ? tree : mount_change(tree, (struct mount_attributes){ attributes }, true);
+	int result =
+		tree < 0 ? tree : mount_change(tree, (struct mount_attributes){ .set = attributes }, true);
 
 	return result < 0 ? fail_code(err, result, "cannot bind it") : mount_attach(tree, target, err);
 }

@@ -14,7 +14,13 @@ struct rootfs {
 	OCI_LIST(int) readonly_at_last;
 };
 
-#define ROOTFS_INIT(rootfs_plan, parent) ((struct rootfs){ (rootfs_plan), ROOT_INIT, (parent), -1, -1, -1 })
+#define ROOTFS_INIT(rootfs_plan, parent)         \
+	((struct rootfs){ .plan = (rootfs_plan), \
+			  .root = ROOT_INIT,     \
+			  .channel = (parent),   \
+			  .dev = -1,             \
+			  .scratch = -1,         \
+			  .empty = -1 })
 
 void rootfs_close(struct rootfs *rootfs);
 

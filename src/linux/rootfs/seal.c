@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "sys/syscalls.h"
 
-static const struct mount_attributes readonly = { MOUNT_ATTR_RDONLY };
+static const struct mount_attributes readonly = { .set = MOUNT_ATTR_RDONLY };
 
 static int make_mount_readonly(int mount, struct error *err)
 {

@@ -69,10 +69,10 @@ bpf_label bpf_switch(bpf_draft *draft, size_t word, const bpf_label *targets, si
 {
 	OCI_LIST(struct run) runs = { 0 };
 
-	LIST_APPEND(runs, (struct run){ 0, targets[0] });
+	LIST_APPEND(runs, (struct run){ .first = 0, .target = targets[0] });
 	for (uint32_t number = 1; number < count; number++)
 		if (targets[number] != targets[number - 1])
-			LIST_APPEND(runs, (struct run){ number, targets[number] });
+			LIST_APPEND(runs, (struct run){ .first = number, .target = targets[number] });
 	return bpf_load(draft, word, search(draft, runs.items, runs.count));
 }
 

@@ -46,8 +46,11 @@ static bool stamp_library(const char *path, struct library_stamp *stamp)
 
 	if (!path || stat(path, &status) < 0)
 		return false;
-	*stamp = (struct library_stamp){ status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec,
-					 status.st_ctim.tv_nsec };
+	*stamp = (struct library_stamp){ .device = status.st_dev,
+					 .inode = status.st_ino,
+					 .size = status.st_size,
+					 .changed_seconds = status.st_ctim.tv_sec,
+					 .changed_nanoseconds = status.st_ctim.tv_nsec };
 	return true;
 }
 

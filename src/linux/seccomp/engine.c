@@ -97,7 +97,8 @@ static int add_rules(struct compiler *compiler, struct error *err)
 		const struct call *call = number < 0 ? call_by_name(rule->name) : NULL;
 
 		if (call && call->number >= 0) {
-			LIST_APPEND(compiler->recent, (struct recent_rule){ rule, (uint32_t)call->number });
+			LIST_APPEND(compiler->recent,
+				    (struct recent_rule){ .rule = rule, .number = (uint32_t)call->number });
 			continue;
 		}
 		if (number == __NR_SCMP_ERROR || rule->verdict == compiler->rules.default_verdict ||

@@ -105,7 +105,9 @@ static int parse_conditions(const struct oci_syscall *entry, struct scmp_arg_cmp
 		if (arg->index >= CALL_ARGUMENTS)
 			return fail(err, EINVAL, "argument index %u is out of range (0 to 5)", arg->index);
 		TRY(look_up(operators, "operator", arg->op, &op, err));
-		*conditions++ = (struct scmp_arg_cmp){ arg->index, op, arg->value, arg->value_two };
+		*conditions++ = (struct scmp_arg_cmp){
+			.arg = arg->index, .op = op, .datum_a = arg->value, .datum_b = arg->value_two
+		};
 		*alternatives |= tested >> arg->index & 1;
 		tested |= 1u << arg->index;
 	}
@@ -126,10 +128,15 @@ static int parse_entry(const struct oci_syscall *entry, struct rules *rules, str
 		if (verdict == SECCOMP_RET_USER_NOTIF && text_equal(*name, "write"))
 			return fail(err, EINVAL, "SCMP_ACT_NOTIFY cannot be used for the write syscall");
 		if (!alternatives)
-			LIST_APPEND(rules->list,
-				    (struct rule){ *name, verdict, conditions, entry->args.count });
+			LIST_APPEND(rules->list, (struct rule){ .name = *name,
+								.verdict = verdict,
+								.conditions = conditions,
+								.condition_count = entry->args.count });
 		for (size_t i = 0; alternatives && i < entry->args.count; i++)
-			LIST_APPEND(rules->list, (struct rule){ *name, verdict, &conditions[i], 1 });
+			LIST_APPEND(rules->list, (struct rule){ .name = *name,
+								.verdict = verdict,
+								.conditions = &conditions[i],
+								.condition_count = 1 });
 	}
 	return 0;
 }

@@ -26,7 +26,7 @@ struct oci_config config_default(void)
 	oci_strings namespaces = words("pid network ipc uts mount");
 	struct oci_config config = {
 		.oci_version = OCI_VERSION,
-		.root = { true, "rootfs", true },
+		.root = { .set = true, .path = "rootfs", .readonly = true },
 		.hostname = "agentbox",
 		.process = {
 			.set = true,
@@ -35,7 +35,12 @@ struct oci_config config_default(void)
 			.args = words("sh"),
 			.env = words("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin TERM=xterm"),
 			.cwd = "/",
-			.capabilities = { true, words(capabilities), words(capabilities), .permitted = words(capabilities) },
+			.capabilities = {
+				.set = true,
+				.bounding = words(capabilities),
+				.effective = words(capabilities),
+				.permitted = words(capabilities),
+			},
 			.no_new_privileges = true,
 		},
 		.linux_ = {
@@ -46,14 +51,17 @@ struct oci_config config_default(void)
 		},
 	};
 
-	LIST_APPEND(config.process.rlimits, (struct oci_rlimit){ "RLIMIT_NOFILE", 1024, 1024 });
+	LIST_APPEND(config.process.rlimits,
+		    (struct oci_rlimit){ .type = "RLIMIT_NOFILE", .soft = 1024, .hard = 1024 });
 	LIST_APPEND(config.linux_.resources.devices,
 		    (struct oci_device_rule){ .allow = false, .access = "rwm" });
 	FOR_EACH (type, namespaces)
-		LIST_APPEND(config.linux_.namespaces, (struct oci_namespace){ *type });
+		LIST_APPEND(config.linux_.namespaces, (struct oci_namespace){ .type = *type });
 	FOR_EACH_IN_ARRAY (mount, default_mounts)
-		LIST_APPEND(config.mounts, (struct oci_mount){ mount->destination, mount->type, mount->source,
-							       words(mount->options) });
+		LIST_APPEND(config.mounts, (struct oci_mount){ .destination = mount->destination,
+							       .type = mount->type,
+							       .source = mount->source,
+							       .options = words(mount->options) });
 	return config;
 }
 
@@ -61,9 +69,13 @@ void config_make_rootless(struct oci_config *config, uint32_t uid, uint32_t gid)
 {
 	struct oci_linux *platform = &config->linux_;
 
-	LIST_APPEND(platform->namespaces, (struct oci_namespace){ "user" });
-	LIST_APPEND(platform->uid_mappings, (struct oci_id_mapping){ config->process.user.uid, uid, 1 });
-	LIST_APPEND(platform->gid_mappings, (struct oci_id_mapping){ config->process.user.gid, gid, 1 });
+	LIST_APPEND(platform->namespaces, (struct oci_namespace){ .type = "user" });
+	LIST_APPEND(platform->uid_mappings, (struct oci_id_mapping){ .container_id = config->process.user.uid,
+								     .host_id = uid,
+								     .size = 1 });
+	LIST_APPEND(platform->gid_mappings, (struct oci_id_mapping){ .container_id = config->process.user.gid,
+								     .host_id = gid,
+								     .size = 1 });
 	platform->resources = (struct oci_resources){ 0 };
 
 	/* The tty group has no id there. */

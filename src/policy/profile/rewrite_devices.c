@@ -13,7 +13,8 @@ static const struct device_number usual_devices[] = {
 	{ 'c', 1, 9 }, { 'c', 5, 0 }, { 'c', 5, 2 },
 };
 /* Engines send rules for these too, but no nodes. */
-static const struct device_number console = { 'c', 5, 1 }, tun = { 'c', 10, 200 };
+static const struct device_number console = { .type = 'c', .major = 5, .minor = 1 };
+static const struct device_number tun = { .type = 'c', .major = 10, .minor = 200 };
 static const int64_t pty_major = 136;
 
 static bool same_device(struct device_number a, struct device_number b)
@@ -44,7 +45,9 @@ static const char *device_text(struct device_number device)
 
 static struct device_number device_of(const char *type, struct oci_int major, struct oci_int minor)
 {
-	struct device_number device = { 'a', major.set ? major.value : ANY, minor.set ? minor.value : ANY };
+	struct device_number device = { .type = 'a',
+					.major = major.set ? major.value : ANY,
+					.minor = minor.set ? minor.value : ANY };
 
 	if (!text_empty(type))
 		device.type = type[0] == 'u' ? 'c' : type[0];

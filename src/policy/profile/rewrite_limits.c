@@ -62,9 +62,12 @@ void limit_pids_by_rlimit(struct rewrite *rewrite, uint64_t limit)
 	if (nproc && nproc->hard <= limit)
 		return;
 	if (nproc)
-		*nproc = (struct oci_rlimit){ nproc->type, MIN(nproc->soft, limit), limit };
+		*nproc = (struct oci_rlimit){ .type = nproc->type,
+					      .soft = MIN(nproc->soft, limit),
+					      .hard = limit };
 	else
-		LIST_APPEND(process->rlimits, (struct oci_rlimit){ "RLIMIT_NPROC", limit, limit });
+		LIST_APPEND(process->rlimits,
+			    (struct oci_rlimit){ .type = "RLIMIT_NPROC", .soft = limit, .hard = limit });
 	changed(rewrite, "pids", "set RLIMIT_NPROC to %" PRIu64 ", as there is no pids cgroup", limit);
 }
 
@@ -76,7 +79,7 @@ static void set_pids(struct rewrite *rewrite)
 	if (!replaces(rewrite, "pids", limit, resources->pids.limit))
 		return;
 	resources->set = true;
-	resources->pids = (struct oci_pids){ true, OCI_INT((int64_t)limit) };
+	resources->pids = (struct oci_pids){ .set = true, .limit = OCI_INT((int64_t)limit) };
 	changed(rewrite, "pids", "limited processes and threads to %" PRIu64, limit);
 }
 

@@ -42,8 +42,9 @@ struct syscall_policy profile_syscall_policy(const struct profile *profile)
 
 	if (!profile->hardened)
 		return policy;
-	policy = (struct syscall_policy){ settings->seccomp != SYSCALLS_ENGINE, settings->seccomp,
-					  settings->allow_syscalls };
+	policy = (struct syscall_policy){ .enforced = settings->seccomp != SYSCALLS_ENGINE,
+					  .list = settings->seccomp,
+					  .additions = settings->allow_syscalls };
 	LIST_UNSHARE(policy.additions);
 	FOR_EACH_IN_ARRAY (row, capability_syscalls) {
 		if (!row->implied || !strings_contain(settings->capabilities, row->capability))
@@ -132,7 +133,9 @@ struct oci_user profile_final_user(const struct profile *profile, const struct o
 
 	/* Root's other groups, such as disk, go too. */
 	if (choice->set && user->uid == 0)
-		return (struct oci_user){ true, choice->uid, choice->gid, user->umask };
+		return (struct oci_user){
+			.set = true, .uid = choice->uid, .gid = choice->gid, .umask = user->umask
+		};
 	return *user;
 }
 

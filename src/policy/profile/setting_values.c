@@ -126,7 +126,8 @@ static int read_user(const struct setting *setting, const char *text, void *valu
 	if (set && (!parse_uint(text_copy_part(text, strcspn(text, ":")), UINT32_MAX - 1, &uid) ||
 		    !parse_uint(colon ? colon + 1 : text, UINT32_MAX - 1, &gid)))
 		return unexpected("engine, or numbers such as 65534:65534", text, err);
-	*(struct user_choice *)value = (struct user_choice){ set, (uint32_t)uid, (uint32_t)gid };
+	*(struct user_choice *)value =
+		(struct user_choice){ .set = set, .uid = (uint32_t)uid, .gid = (uint32_t)gid };
 	return 0;
 }
 

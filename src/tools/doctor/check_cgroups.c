@@ -58,8 +58,8 @@ void examine_cgroups(struct examination *examination)
 	struct cgroup cgroup;
 	struct error err;
 
-	if (cgroup_locate((struct cgroup_request){ examination->cgroup_choice, .id = "doctor" }, &cgroup,
-			  &abilities, &err) < 0) {
+	if (cgroup_locate((struct cgroup_request){ .choice = examination->cgroup_choice, .id = "doctor" },
+			  &cgroup, &abilities, &err) < 0) {
 		finding_add(examination, "cgroups", VERDICT_FAILURE, err.message,
 			    how_to_get_controllers(examination, &abilities));
 		return;

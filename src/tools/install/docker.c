@@ -104,7 +104,7 @@ static void set_entry(struct installation *plan, struct json *runtimes, const st
 int plan_docker(struct installation *plan, struct error *err)
 {
 	const char *backup = config_backup(DAEMON_JSON), *nothing = meaning_of(NULL);
-	struct edit edit = { DAEMON_JSON };
+	struct edit edit = { .path = DAEMON_JSON };
 	bool had_ours = false;
 	struct json *root;
 

@@ -41,7 +41,7 @@ static struct json *new_node(enum json_type type, enum origin origin)
 {
 	struct node *node = NEW(struct node);
 
-	*node = (struct node){ { type }, origin };
+	*node = (struct node){ .json.type = type, .origin = origin };
 	return &node->json;
 }
 

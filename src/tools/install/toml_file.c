@@ -105,7 +105,7 @@ int toml_file_set_block(struct installation *plan, const struct toml_file *file,
 			struct error *err)
 {
 	const char *backup = config_backup(file->path), *rest = text_format("%s%s", file->head, file->tail);
-	struct edit edit = { file->path, file->text, file->text };
+	struct edit edit = { .path = file->path, .before = file->text, .after = file->text };
 	struct json *root;
 
 	edit.back_up = file->has_block ? *rest && !backup : file->text != NULL;
