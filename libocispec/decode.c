@@ -23,7 +23,7 @@ struct decoder {
 };
 
 /* A value and where it stands. */
-struct source {
+struct json_source {
 	const struct decoder *decoder;
 	const struct json_path *path;
 	const struct json *node;
@@ -32,7 +32,7 @@ struct source {
 #define REFUSE(source, ...) \
 	json_fail((source).decoder->error, (source).decoder->name, (source).path, __VA_ARGS__)
 
-static bool mismatch(struct source source, const char *expected)
+static bool mismatch(struct json_source source, const char *expected)
 {
 	static const char *const names[] = {
 		[JSON_NULL] = "null",
@@ -64,7 +64,7 @@ static bool read_digits(const char *digits, uint64_t max, uint64_t *value)
 	return *value <= max;
 }
 
-static bool decode_uint(struct source source, uint64_t max, uint64_t *value)
+static bool decode_uint(struct json_source source, uint64_t max, uint64_t *value)
 {
 	if (!is_integer(source.node) || source.node->text[0] == '-')
 		return mismatch(source, "an unsigned integer");
@@ -73,7 +73,7 @@ static bool decode_uint(struct source source, uint64_t max, uint64_t *value)
 		      max);
 }
 
-static bool decode_uint32(struct source source, uint32_t *value)
+static bool decode_uint32(struct json_source source, uint32_t *value)
 {
 	uint64_t wide = 0;
 
@@ -83,7 +83,7 @@ static bool decode_uint32(struct source source, uint32_t *value)
 	return true;
 }
 
-static bool decode_int(struct source source, uint64_t max, int64_t *value)
+static bool decode_int(struct json_source source, uint64_t max, int64_t *value)
 {
 	if (!is_integer(source.node))
 		return mismatch(source, "an integer");
@@ -98,19 +98,19 @@ static bool decode_int(struct source source, uint64_t max, int64_t *value)
 	return true;
 }
 
-static bool decode_bool(struct source source, bool *value)
+static bool decode_bool(struct json_source source, bool *value)
 {
 	*value = source.node->boolean;
 	return source.node->type == JSON_BOOL || mismatch(source, "true or false");
 }
 
-static bool decode_string(struct source source, const char **value)
+static bool decode_string(struct json_source source, const char **value)
 {
 	*value = source.node->text;
 	return source.node->type == JSON_STRING || mismatch(source, "a string");
 }
 
-static bool decode_enum(struct source source, const struct field *field, unsigned *value)
+static bool decode_enum(struct json_source source, const struct field *field, unsigned *value)
 {
 	if (source.node->type != JSON_STRING)
 		return mismatch(source, "a string");
@@ -120,9 +120,9 @@ static bool decode_enum(struct source source, const struct field *field, unsigne
 	return REFUSE(source, "unknown value \"%s\"", json_excerpt(source.node->text).text);
 }
 
-static bool decode_struct(struct source source, const struct schema *schema, char *out);
+static bool decode_struct(struct json_source source, const struct schema *schema, char *out);
 
-static bool decode_items(struct source source, const struct field *field, void *out)
+static bool decode_items(struct json_source source, const struct field *field, void *out)
 {
 	bool is_map = field->kind == FIELD_KIND_MAP;
 	struct json_path step = { .parent = source.path };
@@ -140,15 +140,16 @@ static bool decode_items(struct source source, const struct field *field, void *
 
 		if (is_map)
 			*(const char **)item = step.key = child->key;
-		if (!decode_struct((struct source){ .decoder = source.decoder, .path = &step, .node = child },
-				   field->schema, item))
+		if (!decode_struct(
+			    (struct json_source){ .decoder = source.decoder, .path = &step, .node = child },
+			    field->schema, item))
 			return false;
 	}
 	memcpy(out, &list, sizeof(list));
 	return true;
 }
 
-static bool decode_field(struct source source, const struct field *field, char *owner)
+static bool decode_field(struct json_source source, const struct field *field, char *owner)
 {
 	void *out = owner + field->offset;
 
@@ -188,10 +189,10 @@ static bool decode_field(struct source source, const struct field *field, char *
  * Go ignores the case of a key, so hand-written configs with "pagesize" or "readOnly" work under runc. As
  * there, keys that differ only in case are read in order, each over the one before.
  */
-static bool decode_member(struct source object, const struct field *field, char *out)
+static bool decode_member(struct json_source object, const struct field *field, char *out)
 {
 	struct json_path step = { .parent = object.path, .key = field->key };
-	struct source member = { .decoder = object.decoder, .path = &step, .node = NULL };
+	struct json_source member = { .decoder = object.decoder, .path = &step, .node = NULL };
 	bool found = false;
 
 	for (member.node = object.node->first; member.node; member.node = member.node->next) {
@@ -204,7 +205,7 @@ static bool decode_member(struct source object, const struct field *field, char 
 	return found || field->presence != REQUIRED || REFUSE(member, "is required");
 }
 
-static bool decode_struct(struct source source, const struct schema *schema, char *out)
+static bool decode_struct(struct json_source source, const struct schema *schema, char *out)
 {
 	if (schema->is_value)
 		return decode_field(source, schema->fields, out);
@@ -225,5 +226,6 @@ bool schema_decode(oci_allocator alloc, const struct schema *schema, const char 
 
 	if (!root)
 		return json_fail(error, name, NULL, "expected an object, got nothing");
-	return decode_struct((struct source){ .decoder = &decoder, .path = NULL, .node = root }, schema, out);
+	return decode_struct((struct json_source){ .decoder = &decoder, .path = NULL, .node = root }, schema,
+			     out);
 }

@@ -23,7 +23,7 @@
 #define MOST_ALIASES 12
 #define SYNTHETIC_LIFETIME 60
 
-struct header {
+struct dns_header {
 	uint32_t id, flags, questions, answers;
 };
 
@@ -67,7 +67,7 @@ static bool read_name(struct cursor *from, struct cursor whole, char name[HOST_N
 	return !from->failed;
 }
 
-static bool read_start(struct cursor *message, struct header *header, struct dns_question *question)
+static bool read_start(struct cursor *message, struct dns_header *header, struct dns_question *question)
 {
 	struct cursor whole = *message;
 
@@ -89,7 +89,7 @@ static bool read_start(struct cursor *message, struct header *header, struct dns
 
 bool dns_read_query(const uint8_t *message, size_t length, struct dns_question *question)
 {
-	struct header header;
+	struct dns_header header;
 
 	return read_start(&(struct cursor){ .at = message, .left = length }, &header, question) &&
 	       !(header.flags & FLAG_REPLY);
@@ -102,7 +102,7 @@ static uint8_t *put_word(uint8_t *at, uint32_t value)
 	return at + 2;
 }
 
-static uint8_t *put_header(uint8_t *at, struct header header)
+static uint8_t *put_header(uint8_t *at, struct dns_header header)
 {
 	const uint32_t words[] = { header.id, header.flags, header.questions, header.answers, 0, 0 };
 
@@ -121,7 +121,7 @@ size_t dns_write_reply(uint8_t message[DNS_MESSAGE_SIZE], const struct dns_quest
 	uint8_t *at = message + question->end;
 
 	put_header(message,
-		   (struct header){
+		   (struct dns_header){
 			   .id = question->id, .flags = flags, .questions = 1, .answers = address != NULL });
 	if (!address)
 		return question->end;
@@ -133,10 +133,10 @@ size_t dns_write_reply(uint8_t message[DNS_MESSAGE_SIZE], const struct dns_quest
 
 size_t dns_write_query(uint8_t message[DNS_MESSAGE_SIZE], const struct dns_question *question)
 {
-	uint8_t *at = put_header(message, (struct header){ .id = question->id,
-							   .flags = FLAG_WANT_RECURSION,
-							   .questions = 1,
-							   .answers = 0 });
+	uint8_t *at = put_header(message, (struct dns_header){ .id = question->id,
+							       .flags = FLAG_WANT_RECURSION,
+							       .questions = 1,
+							       .answers = 0 });
 
 	for (const char *label = question->name; *label;) {
 		size_t size = strcspn(label, ".");
@@ -189,7 +189,7 @@ enum dns_reply dns_read_reply(const uint8_t *message, size_t length, const struc
 	struct cursor whole = { .at = message, .left = length }, records = whole;
 	struct dns_answer found = { .lifetime = UINT32_MAX };
 	struct dns_question echo;
-	struct header header;
+	struct dns_header header;
 
 	if (!read_start(&records, &header, &echo) || !(header.flags & FLAG_REPLY) ||
 	    echo.id != question->id || echo.type != question->type || !text_equal(echo.name, question->name))

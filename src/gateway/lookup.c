@@ -18,7 +18,7 @@
 
 static const uint16_t query_types[] = { DNS_TYPE_A, DNS_TYPE_AAAA };
 
-struct query {
+struct dns_query {
 	struct dns_question question;
 	struct dns_answer answer;
 	int fd; /* -1 once it is over */
@@ -31,7 +31,7 @@ struct lookup {
 	char name[HOST_NAME_SIZE];
 	bool running;
 	size_t turn; /* through the search list */
-	struct query queries[ARRAY_SIZE(query_types)];
+	struct dns_query queries[ARRAY_SIZE(query_types)];
 	struct addresses found;
 	int64_t valid_until;
 };
@@ -54,7 +54,7 @@ void lookups_open(int resolv_conf, int hosts,
 }
 
 /* Each try gets a new socket and id, which a forger has to guess. */
-static int open_query(struct lookup *lookup, struct query *query, bool stream)
+static int open_query(struct lookup *lookup, struct dns_query *query, bool stream)
 {
 	const struct in6_addr *server = &resolver.servers.addresses[query->tries % resolver.servers.count];
 	_cleanup_close_ int fd = inet_open(server, stream ? SOCK_STREAM : SOCK_DGRAM);
@@ -74,7 +74,7 @@ static int open_query(struct lookup *lookup, struct query *query, bool stream)
 	return 0;
 }
 
-static void try_servers(struct lookup *lookup, struct query *query, size_t first_try)
+static void try_servers(struct lookup *lookup, struct dns_query *query, size_t first_try)
 {
 	fd_close(&query->fd);
 	for (query->tries = first_try; query->tries < resolver.servers.count * resolver.servers.attempts;
@@ -98,7 +98,8 @@ static bool ask_next_name(struct lookup *lookup)
 			return false;
 	while (!name[0]);
 	FOR_EACH_IN_ARRAY (query, lookup->queries) {
-		*query = (struct query){ .question.type = query_types[query - lookup->queries], .fd = -1 };
+		*query =
+			(struct dns_query){ .question.type = query_types[query - lookup->queries], .fd = -1 };
 		memcpy(query->question.name, name, strlen(name) + 1);
 		try_servers(lookup, query, 0);
 	}
@@ -129,7 +130,7 @@ static void advance(struct lookup *lookup)
 	resolver.finished(lookup->name, &lookup->found);
 }
 
-static int send_query(struct query *query)
+static int send_query(struct dns_query *query)
 {
 	uint8_t framed[LENGTH_SIZE + DNS_MESSAGE_SIZE];
 	size_t length = dns_write_query(framed + LENGTH_SIZE, &query->question);
@@ -144,7 +145,7 @@ static int send_query(struct query *query)
 }
 
 /* An enum dns_reply, or a negative errno. Part of a reply over TCP waits in the socket for the rest. */
-static int receive_reply(struct query *query)
+static int receive_reply(struct dns_query *query)
 {
 	static uint8_t message[LENGTH_SIZE + UINT16_MAX];
 	ssize_t count = recv(query->fd, message, sizeof(message), query->stream ? MSG_PEEK : 0);
@@ -164,7 +165,7 @@ static int receive_reply(struct query *query)
 	return DNS_REPLY_ANSWERED;
 }
 
-static void continue_query(struct lookup *lookup, struct query *query)
+static void continue_query(struct lookup *lookup, struct dns_query *query)
 {
 	int result = query->sent ? DNS_REPLY_UNRELATED : send_query(query);
 

@@ -9,7 +9,7 @@
 #define LONGEST_FILE (16 * MIB)
 #define BLANKS " \t\r"
 
-struct lines {
+struct line_reader {
 	int fd;
 	size_t offset; /* of the buffer, in the file */
 	size_t next, filled;
@@ -17,7 +17,7 @@ struct lines {
 };
 
 /* Without its comment. NULL at the end, which a line longer than the buffer also is. */
-static char *next_line(struct lines *lines)
+static char *next_line(struct line_reader *lines)
 {
 	char *line = lines->buffer + lines->next, *end = memchr(line, '\n', lines->filled - lines->next);
 
@@ -76,7 +76,7 @@ static void read_argument(const char *keyword, const char *word, struct name_ser
 
 void resolv_conf_read(int fd, struct name_servers *servers)
 {
-	struct lines lines = { .fd = fd };
+	struct line_reader lines = { .fd = fd };
 
 	*servers = (struct name_servers){ .dots = 1, .timeout = 5, .attempts = 2 };
 	for (char *line; (line = next_line(&lines));) {
@@ -121,7 +121,7 @@ bool resolv_conf_candidate(const struct name_servers *servers, const char *name,
 
 void hosts_file_find(int fd, const char *name, struct dns_answer *answer)
 {
-	struct lines lines = { .fd = fd };
+	struct line_reader lines = { .fd = fd };
 
 	*answer = (struct dns_answer){ 0 };
 	for (char *line; answer->count < DNS_MAX_ADDRESSES && (line = next_line(&lines));) {

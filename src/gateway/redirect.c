@@ -18,20 +18,20 @@
 /* The same in TCP and UDP. */
 #define DESTINATION_PORT offsetof(struct tcphdr, dest)
 
-struct number {
+struct nft_number {
 	uint16_t attribute;
 	uint32_t value;
 };
 
 /* Ends with an attribute of 0. */
-#define NUMBERS(...) ((const struct number[]){ __VA_ARGS__, { 0 } })
+#define NUMBERS(...) ((const struct nft_number[]){ __VA_ARGS__, { 0 } })
 
 /* Places in a batch that are still to be closed. */
-struct opened {
+struct nest_offsets {
 	size_t outer, inner;
 };
 
-static void put_numbers(struct builder *out, const struct number *numbers)
+static void put_numbers(struct builder *out, const struct nft_number *numbers)
 {
 	for (; numbers->attribute; numbers++)
 		netlink_put(out, numbers->attribute, &(uint32_t){ htonl(numbers->value) }, sizeof(uint32_t));
@@ -50,9 +50,9 @@ static void put_data(struct builder *out, uint16_t attribute, const void *value,
 	netlink_unnest(out, nest);
 }
 
-static struct opened begin_step(struct builder *out, const char *name, const struct number *numbers)
+static struct nest_offsets begin_step(struct builder *out, const char *name, const struct nft_number *numbers)
 {
-	struct opened step = { .outer = netlink_nest(out, NFTA_LIST_ELEM) };
+	struct nest_offsets step = { .outer = netlink_nest(out, NFTA_LIST_ELEM) };
 
 	put_text(out, NFTA_EXPR_NAME, name);
 	step.inner = netlink_nest(out, NFTA_EXPR_DATA);
@@ -60,13 +60,13 @@ static struct opened begin_step(struct builder *out, const char *name, const str
 	return step;
 }
 
-static void end_step(struct builder *out, struct opened step)
+static void end_step(struct builder *out, struct nest_offsets step)
 {
 	netlink_unnest(out, step.inner);
 	netlink_unnest(out, step.outer);
 }
 
-static void add_step(struct builder *out, const char *name, const struct number *numbers)
+static void add_step(struct builder *out, const char *name, const struct nft_number *numbers)
 {
 	end_step(out, begin_step(out, name, numbers));
 }
@@ -80,7 +80,7 @@ static void load(struct builder *out, uint32_t header, uint32_t offset, uint32_t
 
 static void compare(struct builder *out, uint32_t relation, const void *value, size_t size)
 {
-	struct opened step =
+	struct nest_offsets step =
 		begin_step(out, "cmp", NUMBERS({ NFTA_CMP_SREG, NFT_REG_1 }, { NFTA_CMP_OP, relation }));
 
 	put_data(out, NFTA_CMP_DATA, value, size);
@@ -115,8 +115,9 @@ static void match_destination(struct builder *out, const struct address_range *r
 
 static void accept_packet(struct builder *out)
 {
-	struct opened step = begin_step(out, "immediate", NUMBERS({ NFTA_IMMEDIATE_DREG, NFT_REG_VERDICT }));
-	struct opened data = { .outer = netlink_nest(out, NFTA_IMMEDIATE_DATA) };
+	struct nest_offsets step =
+		begin_step(out, "immediate", NUMBERS({ NFTA_IMMEDIATE_DREG, NFT_REG_VERDICT }));
+	struct nest_offsets data = { .outer = netlink_nest(out, NFTA_IMMEDIATE_DATA) };
 
 	data.inner = netlink_nest(out, NFTA_DATA_VERDICT);
 	put_numbers(out, NUMBERS({ NFTA_VERDICT_CODE, NF_ACCEPT }));
@@ -148,14 +149,14 @@ static void commit(struct redirect *redirect)
 	redirect->batch.length = 0;
 }
 
-static struct opened begin_rule(struct redirect *redirect)
+static struct nest_offsets begin_rule(struct redirect *redirect)
 {
 	struct builder *out = &redirect->batch;
 
 	if (out->length > BATCH_SIZE)
 		commit(redirect);
 
-	struct opened rule = { .outer = begin_message(out, NFT_MSG_NEWRULE) };
+	struct nest_offsets rule = { .outer = begin_message(out, NFT_MSG_NEWRULE) };
 
 	put_text(out, NFTA_RULE_TABLE, TABLE);
 	put_text(out, NFTA_RULE_CHAIN, CHAIN);
@@ -163,7 +164,7 @@ static struct opened begin_rule(struct redirect *redirect)
 	return rule;
 }
 
-static void end_rule(struct builder *out, struct opened rule)
+static void end_rule(struct builder *out, struct nest_offsets rule)
 {
 	netlink_unnest(out, rule.inner);
 	netlink_end(out, rule.outer);
@@ -199,7 +200,7 @@ void redirect_open(struct redirect *redirect)
 	add_chain(out);
 
 	/* Dropping fails a datagram's sender at once, but would leave a connection waiting. */
-	struct opened rule = begin_rule(redirect);
+	struct nest_offsets rule = begin_rule(redirect);
 
 	match_fact(out, NFT_META_L4PROTO, IPPROTO_TCP);
 	add_step(out, "reject", NUMBERS({ NFTA_REJECT_TYPE, NFT_REJECT_TCP_RST }));
@@ -208,7 +209,7 @@ void redirect_open(struct redirect *redirect)
 
 void redirect_accept(struct redirect *redirect, const struct address_range *destination)
 {
-	struct opened rule = begin_rule(redirect);
+	struct nest_offsets rule = begin_rule(redirect);
 
 	match_destination(&redirect->batch, destination);
 	accept_packet(&redirect->batch);
@@ -218,7 +219,7 @@ void redirect_accept(struct redirect *redirect, const struct address_range *dest
 void redirect_to_port(struct redirect *redirect, const struct address_range *destination, uint8_t protocol,
 		      uint16_t port, uint16_t spare_port)
 {
-	struct opened rule = begin_rule(redirect);
+	struct nest_offsets rule = begin_rule(redirect);
 	struct builder *out = &redirect->batch;
 
 	match_destination(out, destination);
@@ -226,7 +227,7 @@ void redirect_to_port(struct redirect *redirect, const struct address_range *des
 	load(out, NFT_PAYLOAD_TRANSPORT_HEADER, DESTINATION_PORT, sizeof(port));
 	compare(out, NFT_CMP_EQ, &(uint16_t){ htons(port) }, sizeof(port));
 
-	struct opened step = begin_step(out, "immediate", NUMBERS({ NFTA_IMMEDIATE_DREG, NFT_REG_1 }));
+	struct nest_offsets step = begin_step(out, "immediate", NUMBERS({ NFTA_IMMEDIATE_DREG, NFT_REG_1 }));
 
 	put_data(out, NFTA_IMMEDIATE_DATA, &(uint16_t){ htons(spare_port) }, sizeof(spare_port));
 	end_step(out, step);

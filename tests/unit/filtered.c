@@ -22,7 +22,7 @@ const char *host_state_directory(void)
 	return runtime_directory ? text_format("%s/agentbox", runtime_directory) : NULL;
 }
 
-struct report {
+struct child_report {
 	bool loaded;
 	int result;
 };
@@ -44,7 +44,7 @@ static int make_call(const struct seccomp_data *call)
 
 /* It shares the parent's descriptors, and tells it of a listener through `ready`. */
 static void run_child(const struct filters *filters, const struct seccomp_data *call, int ready,
-		      volatile struct report *report)
+		      volatile struct child_report *report)
 {
 	int engine_listener, listener;
 	struct error err;
@@ -85,13 +85,13 @@ static void answer_until_exit(int ready, int pidfd)
 
 int outcome(const struct filters *filters, struct seccomp_data call)
 {
-	static struct report *report;
+	static struct child_report *report;
 	int ready[2], pidfd;
 
 	if (!report)
 		report = mmap(NULL, sizeof(*report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 			      0);
-	*report = (struct report){ .result = KILLED };
+	*report = (struct child_report){ .result = KILLED };
 	assert_int_equal(pipe(ready), 0);
 
 	pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | CLONE_PIDFD | SIGCHLD, 0, &pidfd, 0, 0);

@@ -134,13 +134,13 @@ bool hierarchy_from_mountinfo(const char *mountinfo, const char *controllers, co
 	return mounted;
 }
 
-struct search {
+struct hierarchy_search {
 	bool unified;
 	const char
 		*mountinfo; /* read only for an unusual layout, since a host can have thousands of mounts */
 };
 
-static bool find_one(struct search *search, const char *controllers, const char *member_of,
+static bool find_one(struct hierarchy_search *search, const char *controllers, const char *member_of,
 		     struct cgroup_directory *found)
 {
 	const char *name = text_after(controllers, "name=");
@@ -178,7 +178,7 @@ int hierarchies_find(pid_t pid, directory_set *found, struct error *err)
 	if (!text)
 		return fail_errno(err, "cannot read %s/cgroup", process);
 
-	struct search search = { .unified = is_mounted(CGROUP_ROOT, "") };
+	struct hierarchy_search search = { .unified = is_mounted(CGROUP_ROOT, "") };
 	oci_strings lines = strings_split(text, "\n");
 
 	*found = (directory_set){ 0 };

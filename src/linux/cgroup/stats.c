@@ -12,12 +12,12 @@
 #define NSEC_PER_TICK 10000000
 
 /* One number of the report: where it goes, and the file and key that hold it. */
-struct figure {
+struct statistic {
 	const char *place, *file, *key;
 	uint64_t scale;
 };
 
-static const struct figure v2_figures[] = {
+static const struct statistic v2_figures[] = {
 	{ "cpu.usage.total", "cpu.stat", "usage_usec", NSEC_PER_USEC },
 	{ "cpu.usage.kernel", "cpu.stat", "system_usec", NSEC_PER_USEC },
 	{ "cpu.usage.user", "cpu.stat", "user_usec", NSEC_PER_USEC },
@@ -32,7 +32,7 @@ static const struct figure v2_figures[] = {
 	{ "memory.swap.failcnt", "memory.swap.events", "max" },
 };
 
-static const struct figure v1_figures[] = {
+static const struct statistic v1_figures[] = {
 	{ "cpu.usage.total", "cpuacct.usage" },
 	{ "cpu.usage.kernel", "cpuacct.stat", "system", NSEC_PER_TICK },
 	{ "cpu.usage.user", "cpuacct.stat", "user", NSEC_PER_TICK },
@@ -81,7 +81,7 @@ static struct json *put(struct json *object, const char *place, struct json *val
 		   value);
 }
 
-static void put_figure(const struct cgroup *cgroup, struct json *stats, struct figure figure)
+static void put_figure(const struct cgroup *cgroup, struct json *stats, struct statistic figure)
 {
 	struct oci_uint number = read_number(cgroup, figure.file, figure.key);
 
@@ -207,8 +207,8 @@ static void put_counter_v1(const struct cgroup *cgroup, struct json *stats, cons
 
 	FOR_EACH_IN_ARRAY (file, files)
 		put_figure(cgroup, stats,
-			   (struct figure){ .place = text_format("%s.%s", place, file->key),
-					    .file = text_format("%s.%s", prefix, file->value) });
+			   (struct statistic){ .place = text_format("%s.%s", place, file->key),
+					       .file = text_format("%s.%s", prefix, file->value) });
 }
 
 static void put_huge_pages(const struct cgroup *cgroup, struct json *stats)
@@ -236,12 +236,12 @@ static void put_huge_pages(const struct cgroup *cgroup, struct json *stats)
 			continue;
 		}
 		put_figure(cgroup, stats,
-			   (struct figure){ .place = text_format("%s.usage", size),
-					    .file = text_format("%s.current", prefix) });
+			   (struct statistic){ .place = text_format("%s.usage", size),
+					       .file = text_format("%s.current", prefix) });
 		put_figure(cgroup, stats,
-			   (struct figure){ .place = text_format("%s.failcnt", size),
-					    .file = text_format("%s.events", size),
-					    .key = "max" });
+			   (struct statistic){ .place = text_format("%s.failcnt", size),
+					       .file = text_format("%s.events", size),
+					       .key = "max" });
 	}
 }
 
@@ -296,9 +296,9 @@ struct json *cgroup_stats(const struct cgroup *cgroup)
 		put_v2(cgroup, stats);
 	else
 		put_v1(cgroup, stats);
-	put_figure(cgroup, stats, (struct figure){ .place = "pids.current", .file = "pids.current" });
+	put_figure(cgroup, stats, (struct statistic){ .place = "pids.current", .file = "pids.current" });
 	if (!text_equal(read_file(cgroup, "pids.max"), "max"))
-		put_figure(cgroup, stats, (struct figure){ .place = "pids.limit", .file = "pids.max" });
+		put_figure(cgroup, stats, (struct statistic){ .place = "pids.limit", .file = "pids.max" });
 	put_list(cgroup, stats, "cpuset.cpus", "cpuset.cpus");
 	put_list(cgroup, stats, "cpuset.mems", "cpuset.mems");
 	put_raw_memory(cgroup, stats);

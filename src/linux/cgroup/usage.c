@@ -9,7 +9,7 @@
 #include "linux/cgroup/hierarchy.h"
 #include "sys/file.h"
 
-static const struct source {
+static const struct figure_source {
 	const char *v1_controller, *v1_file, *v1_key, *v2_file, *v2_key;
 } sources[CGROUP_FIGURE_COUNT] = {
 	[CGROUP_CPU_USEC] = { "cpuacct", "cpuacct.usage", NULL, "cpu.stat", "usage_usec" },
@@ -21,7 +21,7 @@ static const struct source {
 	[CGROUP_PIDS_REFUSED] = { "pids", "pids.events", "max", "pids.events", "max" },
 };
 
-static int open_source(const struct cgroup *cgroup, const struct source *source)
+static int open_source(const struct cgroup *cgroup, const struct figure_source *source)
 {
 	const struct cgroup_directory *unified = cgroup_unified_directory(cgroup);
 	const struct cgroup_directory *home = unified ?: cgroup_v1_directory(cgroup, source->v1_controller);

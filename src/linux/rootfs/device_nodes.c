@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "sys/syscalls.h"
 
-struct node {
+struct device_node {
 	const char *path;
 	mode_t mode; /* with the type */
 	unsigned major, minor;
@@ -19,7 +19,7 @@ struct node {
 	gid_t gid;
 };
 
-static const struct node usual_nodes[] = {
+static const struct device_node usual_nodes[] = {
 	{ "/dev/null", S_IFCHR | 0666, 1, 3 }, { "/dev/random", S_IFCHR | 0666, 1, 8 },
 	{ "/dev/full", S_IFCHR | 0666, 1, 7 }, { "/dev/tty", S_IFCHR | 0666, 5, 0 },
 	{ "/dev/zero", S_IFCHR | 0666, 1, 5 }, { "/dev/urandom", S_IFCHR | 0666, 1, 9 },
@@ -32,7 +32,7 @@ static const struct {
 	{ "stderr", "/proc/self/fd/2" }, { "ptmx", "pts/ptmx" },
 };
 
-static bool is_node(int fd, const struct node *node)
+static bool is_node(int fd, const struct device_node *node)
 {
 	struct stat status;
 
@@ -41,7 +41,7 @@ static bool is_node(int fd, const struct node *node)
 }
 
 /* The host keeps a device under its usual name, and udev also under its numbers. */
-static int open_on_host(const struct node *node)
+static int open_on_host(const struct device_node *node)
 {
 	const char *paths[] = { node->path,
 				text_format("/dev/%s/%u:%u", S_ISBLK(node->mode) ? "block" : "char",
@@ -63,7 +63,7 @@ int device_open_null(const struct rootfs *rootfs)
 	return fd < 0 ? fd : is_node(fd, &usual_nodes[0]) ? fd_take(&fd) : -ENODEV;
 }
 
-static int bind_node(const struct rootfs *rootfs, const struct node *node, int dir, const char *name,
+static int bind_node(const struct rootfs *rootfs, const struct device_node *node, int dir, const char *name,
 		     struct error *err)
 {
 	_cleanup_close_ int source = open_on_host(node);
@@ -81,7 +81,7 @@ static int bind_node(const struct rootfs *rootfs, const struct node *node, int d
 	return mount_bind(source, target, rootfs->plan->policy->hardened ? MOUNT_ATTR_RDONLY : 0, err);
 }
 
-static int make_node(const struct rootfs *rootfs, const struct node *node, int dir, const char *name,
+static int make_node(const struct rootfs *rootfs, const struct device_node *node, int dir, const char *name,
 		     struct error *err)
 {
 	bool must_bind = rootfs->plan->in_user_namespace;
@@ -107,7 +107,7 @@ static int make_node(const struct rootfs *rootfs, const struct node *node, int d
 	return existing >= 0 && is_node(existing, node) ? 0 : bind_node(rootfs, node, dir, name, err);
 }
 
-static int add_node(const struct rootfs *rootfs, int dev, const struct node *node, struct error *err)
+static int add_node(const struct rootfs *rootfs, int dev, const struct device_node *node, struct error *err)
 {
 	const char *name = strrchr(node->path, '/') + 1;
 	const char *parent_path = text_copy_part(node->path, (size_t)(name - node->path));
@@ -124,11 +124,11 @@ static int add_node(const struct rootfs *rootfs, int dev, const struct node *nod
 	return 0;
 }
 
-static struct node node_from_config(const struct oci_device *device)
+static struct device_node node_from_config(const struct oci_device *device)
 {
 	mode_t type = device->type[0] == 'b' ? S_IFBLK : device->type[0] == 'p' ? S_IFIFO : S_IFCHR;
 
-	return (struct node){
+	return (struct device_node){
 		.path = path_clean(device->path),
 		.mode = type | (device->file_mode.set ? device->file_mode.value & ALLPERMS : 0666),
 		.major = (unsigned)device->major.value,
@@ -176,7 +176,7 @@ int devices_populate(const struct rootfs *rootfs, struct error *err)
 		if (!config_has_device(plan, node->path))
 			TRY(add_node(rootfs, dev, node, err));
 	FOR_EACH (device, plan->spec->devices) {
-		struct node node = node_from_config(device);
+		struct device_node node = node_from_config(device);
 
 		TRY(add_node(rootfs, dev, &node, err));
 	}

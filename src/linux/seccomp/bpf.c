@@ -49,31 +49,32 @@ bpf_label bpf_if(bpf_draft *draft, size_t word, uint16_t test, uint32_t operand,
 }
 
 /* Numbers that go to the same place. */
-struct run {
+struct number_range {
 	uint32_t first;
 	bpf_label target;
 };
 
-static bpf_label search(bpf_draft *draft, const struct run *runs, size_t count)
+static bpf_label search(bpf_draft *draft, const struct number_range *ranges, size_t count)
 {
 	if (count == 1)
-		return runs->target;
+		return ranges->target;
 
 	size_t half = count / 2;
-	bpf_label upper = search(draft, runs + half, count - half);
+	bpf_label upper = search(draft, ranges + half, count - half);
 
-	return bpf_branch(draft, BPF_JGE, runs[half].first, upper, search(draft, runs, half));
+	return bpf_branch(draft, BPF_JGE, ranges[half].first, upper, search(draft, ranges, half));
 }
 
 bpf_label bpf_switch(bpf_draft *draft, size_t word, const bpf_label *targets, size_t count)
 {
-	OCI_LIST(struct run) runs = { 0 };
+	OCI_LIST(struct number_range) ranges = { 0 };
 
-	LIST_APPEND(runs, (struct run){ .first = 0, .target = targets[0] });
+	LIST_APPEND(ranges, (struct number_range){ .first = 0, .target = targets[0] });
 	for (uint32_t number = 1; number < count; number++)
 		if (targets[number] != targets[number - 1])
-			LIST_APPEND(runs, (struct run){ .first = number, .target = targets[number] });
-	return bpf_load(draft, word, search(draft, runs.items, runs.count));
+			LIST_APPEND(ranges,
+				    (struct number_range){ .first = number, .target = targets[number] });
+	return bpf_load(draft, word, search(draft, ranges.items, ranges.count));
 }
 
 bpf_label bpf_include(bpf_draft *draft, const struct filter *program)

@@ -18,7 +18,7 @@ struct library_stamp {
 };
 
 /* Followed by the key and the library's path, each with its NUL. */
-struct entry {
+struct cache_entry {
 	uint64_t checksum; /* of the code */
 	struct library_stamp library;
 	uint64_t length;
@@ -75,7 +75,7 @@ static int open_directory(bool create)
 }
 
 /* A NUL follows the `size` bytes. */
-static const struct entry *read_entry(const char *key, size_t *size)
+static const struct cache_entry *read_entry(const char *key, size_t *size)
 {
 	_cleanup_close_ int dir = open_directory(false);
 	_cleanup_close_ int fd =
@@ -85,10 +85,10 @@ static const struct entry *read_entry(const char *key, size_t *size)
 	if (!only_we_can_write(fd, &status) || !S_ISREG(status.st_mode))
 		return NULL;
 	*size = (size_t)status.st_size;
-	if (*size < sizeof(struct entry) || *size > MAX_ENTRY_SIZE)
+	if (*size < sizeof(struct cache_entry) || *size > MAX_ENTRY_SIZE)
 		return NULL;
 
-	struct entry *entry = arena_alloc(*size + 1);
+	struct cache_entry *entry = arena_alloc(*size + 1);
 
 	return read(fd, entry, *size) == status.st_size ? entry : NULL;
 }
@@ -96,7 +96,7 @@ static const struct entry *read_entry(const char *key, size_t *size)
 bool cache_find(const char *key, struct filter *program)
 {
 	size_t size, key_size = strlen(key) + 1;
-	const struct entry *entry = read_entry(key, &size);
+	const struct cache_entry *entry = read_entry(key, &size);
 	struct library_stamp stamp;
 
 	if (!entry || entry->length == 0 || entry->length > BPF_MAXINSNS)
@@ -121,7 +121,7 @@ bool cache_find(const char *key, struct filter *program)
 void cache_store(const char *key, const char *library_path, const struct filter *program)
 {
 	size_t code_size = program->length * sizeof(*program->code);
-	struct entry header = { .checksum = hash(program->code, code_size), .length = program->length };
+	struct cache_entry header = { .checksum = hash(program->code, code_size), .length = program->length };
 	struct builder file = { 0 };
 
 	if (!stamp_library(library_path, &header.library))

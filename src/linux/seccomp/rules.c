@@ -15,12 +15,12 @@
 #define MAX_CONDITIONS 512
 #define MAX_ERRNO 4094
 
-struct named {
+struct named_value {
 	const char *name;
 	uint32_t value;
 };
 
-static const struct named actions[] = {
+static const struct named_value actions[] = {
 	{ "SCMP_ACT_ALLOW", SECCOMP_RET_ALLOW },
 	{ "SCMP_ACT_ERRNO", SECCOMP_RET_ERRNO },
 	{ "SCMP_ACT_KILL", SECCOMP_RET_KILL_THREAD },
@@ -33,14 +33,14 @@ static const struct named actions[] = {
 	{ 0 },
 };
 
-static const struct named operators[] = {
+static const struct named_value operators[] = {
 	{ "SCMP_CMP_EQ", SCMP_CMP_EQ }, { "SCMP_CMP_GE", SCMP_CMP_GE },
 	{ "SCMP_CMP_GT", SCMP_CMP_GT }, { "SCMP_CMP_LE", SCMP_CMP_LE },
 	{ "SCMP_CMP_LT", SCMP_CMP_LT }, { "SCMP_CMP_MASKED_EQ", SCMP_CMP_MASKED_EQ },
 	{ "SCMP_CMP_NE", SCMP_CMP_NE }, { 0 },
 };
 
-static const struct named load_flags[] = {
+static const struct named_value load_flags[] = {
 	{ "SECCOMP_FILTER_FLAG_TSYNC", 0 }, /* the process has one thread */
 	{ "SECCOMP_FILTER_FLAG_LOG", SECCOMP_FILTER_FLAG_LOG },
 	{ "SECCOMP_FILTER_FLAG_SPEC_ALLOW", SECCOMP_FILTER_FLAG_SPEC_ALLOW },
@@ -68,7 +68,7 @@ static const struct abi abis[] = {
 #endif
 };
 
-static int look_up(const struct named *table, const char *kind, const char *name, uint32_t *value,
+static int look_up(const struct named_value *table, const char *kind, const char *name, uint32_t *value,
 		   struct error *err)
 {
 	for (; table->name; table++)
@@ -205,7 +205,7 @@ int rules_flags(const struct oci_seccomp *config, unsigned *flags, struct error 
 	return 0;
 }
 
-static oci_strings names_of(const struct named *table)
+static oci_strings names_of(const struct named_value *table)
 {
 	oci_strings names = { 0 };
 
@@ -228,7 +228,7 @@ void rules_list_names(struct oci_seccomp_features *features)
 	features->operators = names_of(operators);
 	features->archs = architectures;
 	features->known_flags = names_of(load_flags);
-	for (const struct named *flag = load_flags; flag->name; flag++)
+	for (const struct named_value *flag = load_flags; flag->name; flag++)
 		if (kernel_takes_flag(flag->value))
 			LIST_APPEND(features->supported_flags, flag->name);
 }

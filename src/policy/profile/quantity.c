@@ -14,12 +14,12 @@
 #define MILLION 1000000
 
 /* A table runs from the largest unit down, and ends with a zeroed entry. The first spelling is printed. */
-struct unit {
+struct quantity_unit {
 	uint64_t factor;
 	const char *spellings[7];
 };
 
-static const struct unit size_units[] = {
+static const struct quantity_unit size_units[] = {
 	{ GIB * KIB, { "TiB", "Ti", "TB", "T" } },
 	{ GIB, { "GiB", "Gi", "GB", "G" } },
 	{ MIB, { "MiB", "Mi", "MB", "M" } },
@@ -28,7 +28,7 @@ static const struct unit size_units[] = {
 	{ 0 },
 };
 
-static const struct unit duration_units[] = {
+static const struct quantity_unit duration_units[] = {
 	{ 86400000, { "d", "day", "days" } },
 	{ 3600000, { "h", "hr", "hour", "hours" } },
 	{ 60000, { "m", "min", "minute", "minutes" } },
@@ -37,9 +37,9 @@ static const struct unit duration_units[] = {
 	{ 0 },
 };
 
-static const struct unit fraction_units[] = { { 1000, { "" } }, { 1, { "m" } }, { 0 } };
+static const struct quantity_unit fraction_units[] = { { 1000, { "" } }, { 1, { "m" } }, { 0 } };
 
-static uint64_t unit_factor(const struct unit *units, const char *name, size_t length)
+static uint64_t unit_factor(const struct quantity_unit *units, const char *name, size_t length)
 {
 	for (; units->factor; units++)
 		for (const char *const *spelling = units->spellings; *spelling; spelling++)
@@ -65,7 +65,7 @@ static long read_exponent(const char **cursor)
 }
 
 /* Reads a decimal number and its unit, rounding down, and moves `cursor` past them. */
-static bool read_term(const char **cursor, const struct unit *units, uint64_t *value, bool *has_unit)
+static bool read_term(const char **cursor, const struct quantity_unit *units, uint64_t *value, bool *has_unit)
 {
 	const char *text = *cursor;
 	unsigned __int128 number = 0;
@@ -102,7 +102,7 @@ static bool read_term(const char **cursor, const struct unit *units, uint64_t *v
 	return true;
 }
 
-static bool parse_one_term(const char *text, const struct unit *units, uint64_t *value)
+static bool parse_one_term(const char *text, const struct quantity_unit *units, uint64_t *value)
 {
 	uint64_t result;
 	bool has_unit;
@@ -120,7 +120,7 @@ bool parse_size(const char *text, uint64_t *bytes)
 
 bool parse_count(const char *text, uint64_t *count)
 {
-	static const struct unit in_millionths[] = { { MILLION, { "" } }, { 0 } };
+	static const struct quantity_unit in_millionths[] = { { MILLION, { "" } }, { 0 } };
 	uint64_t millionths;
 
 	if (!parse_one_term(text, in_millionths, &millionths) || millionths % MILLION != 0)
@@ -152,7 +152,7 @@ bool parse_duration(const char *text, uint64_t *milliseconds)
 	return true;
 }
 
-static const char *in_largest_unit(uint64_t value, const struct unit *units)
+static const char *in_largest_unit(uint64_t value, const struct quantity_unit *units)
 {
 	while (units->factor > 1 && (value == 0 || value % units->factor != 0))
 		units++;

@@ -217,7 +217,7 @@ static bool log_differs(const struct setting *setting, const void *value, const 
 	return !text_equal(write_log(setting, value), write_log(setting, base));
 }
 
-static const struct kind {
+static const struct kind_operations {
 	int (*read)(const struct setting *setting, const char *text, void *value, struct error *err);
 	const char *(*write)(const struct setting *setting, const void *value);
 	bool (*exceeds)(const struct setting *setting, const void *value, const void *base);

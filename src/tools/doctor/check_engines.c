@@ -4,7 +4,7 @@
 #include "tools/doctor/doctor.h"
 #include "tools/install/install.h"
 
-static const struct engine {
+static const struct known_engine {
 	const char *name, *program;
 	bool per_user;
 } engines[] = {
@@ -14,7 +14,7 @@ static const struct engine {
 	{ "crio", "crio" },
 };
 
-static void examine_engine(struct examination *examination, const struct engine *engine)
+static void examine_engine(struct examination *examination, const struct known_engine *engine)
 {
 	const char *command =
 		text_format("%sagentbox install %s", host_rootless() && !engine->per_user ? "as root: " : "",

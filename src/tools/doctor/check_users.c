@@ -12,7 +12,7 @@
 
 #define USUAL_ID_COUNT 65536
 
-static const struct restriction {
+static const struct userns_restriction {
 	const char *sysctl, *value;
 	bool binds_root;
 	const char *text, *remedy;
@@ -27,7 +27,7 @@ static const struct restriction {
 	  "does for runc; or: sysctl kernel.apparmor_restrict_unprivileged_userns=0" },
 };
 
-static const struct restriction *restriction_in_force(void)
+static const struct userns_restriction *restriction_in_force(void)
 {
 	char *value;
 
@@ -57,7 +57,7 @@ static int try_user_namespace(struct error *err)
 void examine_user_namespaces(struct examination *examination)
 {
 	enum verdict verdict = geteuid() == 0 ? VERDICT_WARNING : VERDICT_FAILURE;
-	const struct restriction *restriction = restriction_in_force();
+	const struct userns_restriction *restriction = restriction_in_force();
 	struct error err;
 
 	if (try_user_namespace(&err) == 0)

@@ -7,7 +7,7 @@
 /* Named to be read last, because a list in it replaces any earlier one. */
 #define DROP_IN "containers/containers.conf.d/zz-agentbox.conf"
 
-static const struct feature {
+static const struct podman_feature {
 	const char *key;
 	const char *built_in; /* what Podman assumes if no file sets it */
 } features[] = {
@@ -33,7 +33,7 @@ static bool appends(const struct json *list)
 	return false;
 }
 
-static oci_strings current_names(toml_files files, const struct feature *feature)
+static oci_strings current_names(toml_files files, const struct podman_feature *feature)
 {
 	oci_strings names = strings_split(feature->built_in, " ");
 

@@ -26,12 +26,12 @@ enum origin {
 	BY_ARRAY_HEADER,
 };
 
-struct node {
+struct toml_node {
 	struct json json;
 	enum origin origin;
 };
 
-struct reader {
+struct toml_reader {
 	const char *at;
 	regex_t number;
 	struct error *err;
@@ -39,18 +39,18 @@ struct reader {
 
 static struct json *new_node(enum json_type type, enum origin origin)
 {
-	struct node *node = NEW(struct node);
+	struct toml_node *node = NEW(struct toml_node);
 
-	*node = (struct node){ .json.type = type, .origin = origin };
+	*node = (struct toml_node){ .json.type = type, .origin = origin };
 	return &node->json;
 }
 
 static enum origin origin_of(const struct json *json)
 {
-	return ((const struct node *)json)->origin;
+	return ((const struct toml_node *)json)->origin;
 }
 
-static bool take(struct reader *reader, const char *token)
+static bool take(struct toml_reader *reader, const char *token)
 {
 	const char *rest = text_after(reader->at, token);
 
@@ -58,37 +58,37 @@ static bool take(struct reader *reader, const char *token)
 	return rest;
 }
 
-static bool take_line_break(struct reader *reader)
+static bool take_line_break(struct toml_reader *reader)
 {
 	return take(reader, "\n") || take(reader, "\r\n");
 }
 
-static void skip_spaces(struct reader *reader)
+static void skip_spaces(struct toml_reader *reader)
 {
 	reader->at += strspn(reader->at, " \t");
 }
 
-static void skip_to_line_end(struct reader *reader)
+static void skip_to_line_end(struct toml_reader *reader)
 {
 	skip_spaces(reader);
 	if (*reader->at == '#')
 		reader->at += strcspn(reader->at, "\r\n");
 }
 
-static void skip_blank_lines(struct reader *reader)
+static void skip_blank_lines(struct toml_reader *reader)
 {
 	do
 		skip_to_line_end(reader);
 	while (take_line_break(reader));
 }
 
-static int expect(struct reader *reader, const char *token)
+static int expect(struct toml_reader *reader, const char *token)
 {
 	skip_spaces(reader);
 	return take(reader, token) ? 0 : fail(reader->err, EINVAL, "expected %s", token);
 }
 
-static int read_code_point(struct reader *reader, size_t digits, struct builder *out)
+static int read_code_point(struct toml_reader *reader, size_t digits, struct builder *out)
 {
 	uint32_t code = 0;
 
@@ -108,7 +108,7 @@ static int read_code_point(struct reader *reader, size_t digits, struct builder 
 	return 0;
 }
 
-static int read_escape(struct reader *reader, bool multiline, struct builder *out)
+static int read_escape(struct toml_reader *reader, bool multiline, struct builder *out)
 {
 	static const char letters[] = "btnfr\"\\", meanings[] = "\b\t\n\f\r\"\\";
 	const char *letter = *reader->at ? strchr(letters, *reader->at) : NULL;
@@ -129,7 +129,7 @@ static int read_escape(struct reader *reader, bool multiline, struct builder *ou
 	return 0;
 }
 
-static int read_string(struct reader *reader, bool may_span_lines, const char **text)
+static int read_string(struct toml_reader *reader, bool may_span_lines, const char **text)
 {
 	bool literal = *reader->at == '\'';
 	const char *triple = literal ? "'''" : "\"\"\"", *single = triple + 2;
@@ -154,12 +154,12 @@ static int read_string(struct reader *reader, bool may_span_lines, const char **
 	return 0;
 }
 
-static bool at_quote(const struct reader *reader)
+static bool at_quote(const struct toml_reader *reader)
 {
 	return *reader->at == '"' || *reader->at == '\'';
 }
 
-static int read_key(struct reader *reader, oci_strings *parts)
+static int read_key(struct toml_reader *reader, oci_strings *parts)
 {
 	do {
 		skip_spaces(reader);
@@ -178,12 +178,12 @@ static int read_key(struct reader *reader, oci_strings *parts)
 	return 0;
 }
 
-static int defined_twice(struct reader *reader, const char *key)
+static int defined_twice(struct toml_reader *reader, const char *key)
 {
 	return fail(reader->err, EINVAL, "\"%s\" is already defined", key);
 }
 
-static int add_member(struct reader *reader, struct json *table, const char *key, struct json *value)
+static int add_member(struct toml_reader *reader, struct json *table, const char *key, struct json *value)
 {
 	if (json_member(table, key))
 		return defined_twice(reader, key);
@@ -194,7 +194,7 @@ static int add_member(struct reader *reader, struct json *table, const char *key
 }
 
 /* Moves `table` down all but the last part of a key. `origin` is BY_LONGER_HEADER or BY_DOTTED_KEY. */
-static int descend(struct reader *reader, oci_strings parts, enum origin origin, struct json **table)
+static int descend(struct toml_reader *reader, oci_strings parts, enum origin origin, struct json **table)
 {
 	for (size_t i = 0; i + 1 < parts.count; i++) {
 		struct json *next = json_member(*table, parts.items[i]);
@@ -212,9 +212,9 @@ static int descend(struct reader *reader, oci_strings parts, enum origin origin,
 	return 0;
 }
 
-static int read_value(struct reader *reader, unsigned depth, struct json *value);
+static int read_value(struct toml_reader *reader, unsigned depth, struct json *value);
 
-static int read_pair(struct reader *reader, unsigned depth, struct json *table)
+static int read_pair(struct toml_reader *reader, unsigned depth, struct json *table)
 {
 	struct json *value = new_node(JSON_NULL, BY_VALUE);
 	oci_strings parts = { 0 };
@@ -227,7 +227,7 @@ static int read_pair(struct reader *reader, unsigned depth, struct json *table)
 }
 
 /* An array or an inline table. TOML 1.1 lets both span lines and end in a comma. */
-static int read_children(struct reader *reader, unsigned depth, struct json *parent)
+static int read_children(struct toml_reader *reader, unsigned depth, struct json *parent)
 {
 	const char *closer = parent->type == JSON_ARRAY ? "]" : "}";
 
@@ -247,7 +247,7 @@ static int read_children(struct reader *reader, unsigned depth, struct json *par
 	return expect(reader, closer);
 }
 
-static int read_number(struct reader *reader, struct json *value)
+static int read_number(struct toml_reader *reader, struct json *value)
 {
 	size_t length = strspn(reader->at, LETTERS_AND_DIGITS "_-+.: ");
 
@@ -259,7 +259,7 @@ static int read_number(struct reader *reader, struct json *value)
 	return 0;
 }
 
-static int read_value(struct reader *reader, unsigned depth, struct json *value)
+static int read_value(struct toml_reader *reader, unsigned depth, struct json *value)
 {
 	skip_spaces(reader);
 	if (at_quote(reader)) {
@@ -276,7 +276,7 @@ static int read_value(struct reader *reader, unsigned depth, struct json *value)
 }
 
 /* After the first bracket. Moves `table` from the root to the table that the header names. */
-static int read_header(struct reader *reader, struct json **table)
+static int read_header(struct toml_reader *reader, struct json **table)
 {
 	bool is_array = take(reader, "[");
 	enum origin wanted = is_array ? BY_ARRAY_HEADER : BY_LONGER_HEADER;
@@ -294,11 +294,11 @@ static int read_header(struct reader *reader, struct json **table)
 		TRY(add_member(reader, *table, key, named));
 	}
 	*table = is_array ? json_append(named, NULL, new_node(JSON_OBJECT, BY_HEADER)) : named;
-	((struct node *)*table)->origin = BY_HEADER;
+	((struct toml_node *)*table)->origin = BY_HEADER;
 	return 0;
 }
 
-static int read_document(struct reader *reader, struct json *root)
+static int read_document(struct toml_reader *reader, struct json *root)
 {
 	struct json *table = root;
 
@@ -319,7 +319,7 @@ static int read_document(struct reader *reader, struct json *root)
 
 int toml_parse(const char *name, const char *text, struct json **root, struct error *err)
 {
-	struct reader reader = { .at = text, .err = err };
+	struct toml_reader reader = { .at = text, .err = err };
 	size_t line = 1;
 
 	if (regcomp(&reader.number, "^(" DECIMAL "|" OTHER_BASE "|" DATE "|" TIME ")$",
