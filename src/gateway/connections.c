@@ -13,13 +13,13 @@
 #include "sys/file.h"
 #include "sys/unix.h"
 
-#define HELLO_MS 30000
+#define CLIENT_HELLO_TIMEOUT_MS 30000
 
 struct connection {
 	enum {
 		FREE,
-		AWAITING_HELLO, /* outbound: waits for the TLS hello */
-		QUEUED,         /* outbound: waits for room to ask the dialer */
+		AWAITING_CLIENT_HELLO, /* outbound: waits for the TLS hello */
+		QUEUED,                /* outbound: waits for room to ask the dialer */
 		DIALING,
 		ENTERING, /* inbound: connects to the workload */
 		RELAYING,
@@ -141,7 +141,7 @@ static bool server_name_is_allowed(const struct connection *connection, const ch
 }
 
 /* Leaves a copy in `hello`, and returns its length. 0 if there is none yet, or the connection has ended. */
-static size_t check_hello(struct connection *connection, bool last_chance)
+static size_t check_client_hello(struct connection *connection, bool last_chance)
 {
 	ssize_t count = recv(connection->forwarder.sides[INSIDE].fd, hello, sizeof(hello), MSG_PEEK);
 	char name[HOST_NAME_SIZE];
@@ -161,9 +161,9 @@ static size_t check_hello(struct connection *connection, bool last_chance)
  * Bytes in a loopback socket can still be pages of the sender's (sendfile, vmsplice), and can change. So the
  * hello is checked again, and all of it must go out from the copy that was checked.
  */
-static void send_hello(struct connection *connection)
+static void send_client_hello(struct connection *connection)
 {
-	size_t length = check_hello(connection, true);
+	size_t length = check_client_hello(connection, true);
 	char name[HOST_NAME_SIZE];
 
 	if (length > 0 && client_hello_read(hello, forwarder_send_copy(&connection->forwarder, hello, length),
@@ -190,7 +190,7 @@ static bool read_dial_reply(void)
 	else if (attach(connection, OUTSIDE, fd_take(&fd)) < 0)
 		finish(connection, GATEWAY_TOO_MANY);
 	else if (connection->event.port == TLS_PORT)
-		send_hello(connection);
+		send_client_hello(connection);
 	return true;
 }
 
@@ -201,9 +201,9 @@ bool connections_hear_dialer(uint32_t events)
 	return events == EPOLLOUT || read_dial_reply();
 }
 
-static void await_hello(struct connection *connection, bool last_chance)
+static void await_client_hello(struct connection *connection, bool last_chance)
 {
-	if (check_hello(connection, last_chance) > 0)
+	if (check_client_hello(connection, last_chance) > 0)
 		dial(connection);
 }
 
@@ -235,8 +235,8 @@ static void leave(struct connection *connection)
 			      : !host_rules_allow_address(table.rules, &connection->target, port)) {
 		finish(connection, GATEWAY_NOT_LISTED);
 	} else if (port == TLS_PORT) {
-		connection->state = AWAITING_HELLO;
-		connection->deadline = loop_deadline(HELLO_MS);
+		connection->state = AWAITING_CLIENT_HELLO;
+		connection->deadline = loop_deadline(CLIENT_HELLO_TIMEOUT_MS);
 	} else {
 		dial(connection);
 	}
@@ -334,8 +334,8 @@ void connection_ready(struct watch watch, uint32_t events)
 	if (connection->state == FREE || connection->serial != watch.serial)
 		return;
 	forwarder_notice(&connection->forwarder, watch.kind == WATCH_INSIDE ? INSIDE : OUTSIDE, events);
-	if (connection->state == AWAITING_HELLO)
-		await_hello(connection, events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
+	if (connection->state == AWAITING_CLIENT_HELLO)
+		await_client_hello(connection, events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
 	else if (connection->state == ENTERING && watch.kind == WATCH_INSIDE)
 		enter(connection);
 	else if (connection->state == RELAYING)
@@ -345,8 +345,8 @@ void connection_ready(struct watch watch, uint32_t events)
 void connections_expire(void)
 {
 	FOR_EACH (connection, table.slots)
-		if (connection->state == AWAITING_HELLO && loop_passed(connection->deadline))
-			await_hello(connection, true);
+		if (connection->state == AWAITING_CLIENT_HELLO && loop_passed(connection->deadline))
+			await_client_hello(connection, true);
 }
 
 bool connections_sending(void)
@@ -371,7 +371,7 @@ void connections_close(void)
 		if (connection->state == RELAYING)
 			finish(connection, GATEWAY_OK);
 		else if (connection->state != FREE)
-			finish(connection,
-			       connection->state == AWAITING_HELLO ? GATEWAY_NOT_TLS : GATEWAY_UNREACHABLE);
+			finish(connection, connection->state == AWAITING_CLIENT_HELLO ? GATEWAY_NOT_TLS
+										      : GATEWAY_UNREACHABLE);
 	}
 }

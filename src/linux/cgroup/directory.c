@@ -254,13 +254,13 @@ int directory_remove(const struct cgroup_directory *directory, int fd)
 		return 0;
 
 	/* A caller can be given a cgroup without its parent. The directory then stays, free for the next. */
-	bool lent = errno == EACCES || errno == EPERM;
+	bool delegated = errno == EACCES || errno == EPERM;
 	oci_ids pids;
 
-	if (!lent && errno != EBUSY)
+	if (!delegated && errno != EBUSY)
 		return negative_errno();
 	TRY(subtree_walk(fd, remove_child, NULL));
-	if (!lent)
+	if (!delegated)
 		return rmdir(directory->path) == 0 || cgroup_is_gone(-errno) ? 0 : negative_errno();
 	TRY(subtree_pids(fd, &pids));
 	if (pids.count > 0)

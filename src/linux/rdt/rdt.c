@@ -15,7 +15,7 @@ static const char *group_path(const struct oci_intel_rdt *rdt, const char *id)
 	return path_clean(text_format(RESCTRL "/%s", text_empty(rdt->clos_id) ? id : rdt->clos_id));
 }
 
-static const char *monitor_path(const struct oci_intel_rdt *rdt, const char *id)
+static const char *mon_group_path(const struct oci_intel_rdt *rdt, const char *id)
 {
 	return rdt->enable_monitoring ? text_format("%s/mon_groups/%s", group_path(rdt, id), id) : NULL;
 }
@@ -36,7 +36,7 @@ int rdt_locate(const struct oci_intel_rdt *rdt, const char *id, const char **gro
 		return 0;
 	TRY(check_mounted(err));
 	*group = text_empty(rdt->clos_id) ? group_path(rdt, id) : NULL;
-	*monitor = monitor_path(rdt, id);
+	*monitor = mon_group_path(rdt, id);
 	return 0;
 }
 
@@ -58,7 +58,7 @@ int rdt_apply(const struct oci_intel_rdt *rdt, const char *id, struct error *err
 	if (!rdt->set)
 		return 0;
 
-	const char *group = group_path(rdt, id), *monitor = monitor_path(rdt, id),
+	const char *group = group_path(rdt, id), *monitor = mon_group_path(rdt, id),
 		   *schemata = schemata_text(rdt);
 
 	TRY(check_mounted(err));
@@ -81,7 +81,7 @@ int rdt_add_process(const struct oci_intel_rdt *rdt, const char *id, pid_t pid, 
 	if (!rdt->set)
 		return 0;
 
-	const char *groups[] = { group_path(rdt, id), monitor_path(rdt, id) };
+	const char *groups[] = { group_path(rdt, id), mon_group_path(rdt, id) };
 
 	FOR_EACH_IN_ARRAY (group, groups) {
 		int result =

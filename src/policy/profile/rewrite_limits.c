@@ -195,7 +195,7 @@ static bool is_updated(struct oci_int *limit, struct oci_int saved)
 	return limit->set;
 }
 
-static void hold_memory(struct rewrite *rewrite, const struct oci_memory *saved)
+static void rewrite_updated_memory(struct rewrite *rewrite, const struct oci_memory *saved)
 {
 	struct oci_memory *memory = &rewrite->config.linux_.resources.memory;
 
@@ -211,7 +211,7 @@ static void hold_memory(struct rewrite *rewrite, const struct oci_memory *saved)
 }
 
 /* Both numbers are written whenever one is, or two updates that are each within the limit could exceed it. */
-static void hold_cpus(struct rewrite *rewrite, const struct oci_cpu *saved)
+static void rewrite_updated_cpus(struct rewrite *rewrite, const struct oci_cpu *saved)
 {
 	struct oci_cpu *cpu = &rewrite->config.linux_.resources.cpu;
 
@@ -232,7 +232,7 @@ void rewrite_updated_limits(struct rewrite *rewrite, const struct oci_resources 
 	    is_updated(&rewrite->config.linux_.resources.pids.limit, saved->pids.limit))
 		set_pids(rewrite);
 	if (settings->memory != NO_LIMIT)
-		hold_memory(rewrite, &saved->memory);
+		rewrite_updated_memory(rewrite, &saved->memory);
 	if (settings->cpus != NO_LIMIT)
-		hold_cpus(rewrite, &saved->cpu);
+		rewrite_updated_cpus(rewrite, &saved->cpu);
 }

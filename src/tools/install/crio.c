@@ -6,7 +6,7 @@
 #define DROP_IN_DIRECTORY "/etc/crio/crio.conf.d"
 
 /* CRI-O's own packages keep conmon off the PATH, and name it in each runtime. */
-static const char *find_monitor(toml_files files, const char *default_name)
+static const char *find_conmon(toml_files files, const char *default_name)
 {
 	const char *const models[] = { default_name ?: "crun", "crun", "runc" };
 
@@ -33,7 +33,7 @@ int plan_crio(struct installation *plan, struct error *err)
 
 	const char *default_name =
 		json_text(TOML_FILES_GET(files, &source, "crio", "runtime", "default_runtime"));
-	const char *monitor = find_monitor(files, default_name);
+	const char *conmon = find_conmon(files, default_name);
 
 	if (drop_in.has_block && default_name &&
 	    !TOML_FILES_GET(files, NULL, "crio", "runtime", "runtimes", default_name))
@@ -47,8 +47,8 @@ int plan_crio(struct installation *plan, struct error *err)
 		builder_format(&block, "[crio.runtime.runtimes.%s]\n", toml_quote(runtime->name));
 		builder_format(&block, "runtime_path = %s\n", toml_quote(runtime->path));
 		builder_format(&block, "runtime_type = \"oci\"\nruntime_root = \"/run/agentbox\"\n");
-		if (monitor)
-			builder_format(&block, "monitor_path = %s\n", toml_quote(monitor));
+		if (conmon)
+			builder_format(&block, "monitor_path = %s\n", toml_quote(conmon));
 	}
 	return toml_file_set_block(plan, &drop_in, builder_text(&block), err);
 }
