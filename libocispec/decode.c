@@ -1,4 +1,4 @@
-/* A tree to a struct. */
+/* Decodes a JSON tree into a struct, as the struct's schema describes it. */
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -22,7 +22,7 @@ struct decoder {
 	struct oci_error *error;
 };
 
-/* A value and where it stands. */
+/* A JSON value to decode, and its path for error messages. */
 struct json_source {
 	const struct decoder *decoder;
 	const struct json_path *path;
@@ -186,8 +186,8 @@ static bool decode_field(struct json_source source, const struct field *field, c
 }
 
 /*
- * Go ignores the case of a key, so hand-written configs with "pagesize" or "readOnly" work under runc. As
- * there, keys that differ only in case are read in order, each over the one before.
+ * Keys match in any case, as they do in Go, so that a config with "pagesize" or "readOnly" works here as it
+ * does under runc. Keys that differ only in case are all read, in order, and the later one wins.
  */
 static bool decode_member(struct json_source object, const struct field *field, char *out)
 {

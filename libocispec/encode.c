@@ -1,4 +1,4 @@
-/* A struct to a tree, which borrows the struct's strings. */
+/* Encodes a struct as a JSON tree. The tree points to the struct's strings and does not copy them. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -148,7 +148,9 @@ static struct json *encode_field(oci_allocator alloc, const struct field *field,
 	case FIELD_KIND_MAYBE_UINT:
 		return new_number(alloc, false, ((const struct oci_uint *)member)->value);
 	case FIELD_KIND_JSON:
-		/* A copy of the top node, because appending relinks it. */
+		/*
+		 * Copy the top node, because json_append changes the key and the links of the node it gets.
+		 */
 		return new_node(alloc, **(const struct json *const *)member);
 	case FIELD_KIND_OBJECT:
 		return schema_encode(alloc, field->schema, member);

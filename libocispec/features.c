@@ -1,3 +1,4 @@
+/* The fields of the features document. */
 #include "libocispec/features.h"
 
 #include "libocispec/fields.h"

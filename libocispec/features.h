@@ -1,4 +1,4 @@
-/* What a runtime says that it supports. An absent value means unknown. */
+/* The document that `features` prints: what the runtime supports. An absent value means unknown. */
 #pragma once
 
 #include "libocispec/schema.h"

@@ -51,7 +51,7 @@ struct schema {
 	size_t size;
 	const struct field *fields;
 	bool has_set;  /* the struct starts with `bool set` */
-	bool is_value; /* not an object in JSON, but the value of its only field */
+	bool is_value; /* in JSON it is not an object, just the value of its only field */
 };
 
 #define SCHEMA(type, table)                             \
@@ -77,7 +77,7 @@ extern const struct schema schema_of_string, schema_of_id, schema_of_pair;
 /* Plain numbers are always written. */
 #define FIELD_UINT32(t, m, k, p) FIELD_ROW(t, m, k, p, UINT32, m, uint32_t, .max = UINT32_MAX)
 #define FIELD_UINT64(t, m, k, p) FIELD_ROW(t, m, k, p, UINT64, m, uint64_t, .max = UINT64_MAX)
-/* An enum with no negative values, stored as its entry in `array`. A NULL entry is not written. */
+/* An enum with no negative values, spelled in JSON as its name in `array`. A NULL name is not written. */
 #define FIELD_ENUM(t, m, k, p, array) \
 	FIELD_ROW(t, m, k, p, ENUM, m, unsigned, .max = sizeof(array) / sizeof(*(array)) - 1, .names = (array))
 

@@ -1,3 +1,4 @@
+/* UTF-8 checks and error messages, for the JSON parser, decoder and printer. */
 #include "libocispec/json_text.h"
 
 #include <stdarg.h>
@@ -64,7 +65,7 @@ static void append_path(char *buffer, size_t size, const struct json_path *path)
 bool json_fail(struct oci_error *error, const char *name, const struct json_path *path, const char *format,
 	       ...)
 {
-	/* Each part has its own room, so that a long name or path cannot push out the cause. */
+	/* Each part has its own length limit, so that a long name or path cannot push out the cause. */
 	char where[160] = "", cause[180];
 	size_t name_length = strlen(name), name_room = 160;
 	bool cut = name_length > name_room;

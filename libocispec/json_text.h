@@ -1,4 +1,4 @@
-/* What the reader, the decoder and the writer share. */
+/* Text helpers that the JSON parser, decoder and printer share. */
 #pragma once
 
 #include "libocispec/types.h"
@@ -14,7 +14,7 @@ struct json_path {
 bool json_fail(struct oci_error *error, const char *name, const struct json_path *path, const char *format,
 	       ...) __attribute__((format(printf, 4, 5)));
 
-/* The start of a user's text, fit for one line of a message. */
+/* A user's text for use in a message: shortened, and with each control character replaced by "?". */
 struct json_excerpt {
 	char text[68];
 };

@@ -1,4 +1,4 @@
-/* The fields of a config and of a state. As in runc, most that the spec requires may be missing here. */
+/* The fields of a config and of a state. As in runc, most fields that the spec requires are optional here. */
 #include "libocispec/oci.h"
 
 #include "libocispec/fields.h"

@@ -1,4 +1,4 @@
-/* Trees to and from C structs, driven by tables of fields. */
+/* Converts between JSON trees and C structs, driven by the tables that fields.h describes. */
 #pragma once
 
 #include "libocispec/json.h"

@@ -1,6 +1,7 @@
 /*
- * Commands are short-lived, so memory is taken from one arena and not freed piece by piece.
- * Running out of it ends the process: whatever was made by then is recorded, so `delete` can undo it.
+ * Commands are short-lived, so memory is taken from one arena and not freed piece by piece. Running out of
+ * memory ends the process. That is safe because whatever was created by then is recorded in the container's
+ * state, so `delete` can remove it.
  */
 #pragma once
 

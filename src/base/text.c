@@ -133,7 +133,10 @@ const char *text_unescape_octal(const char *text)
 	return plain;
 }
 
-/* By hand, because gmtime_r opens the time zone files, which inside a container are the image's. */
+/*
+ * The date is computed here because gmtime_r opens the time zone files, and inside a container those come
+ * from the untrusted image.
+ */
 const char *text_timestamp(struct timespec time)
 {
 	static const int month_days[] = { 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31 };

@@ -23,9 +23,12 @@ char *text_copy(const char *text) __attribute__((returns_nonnull));
 char *text_copy_part(const char *text, size_t length) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) _printf_(1, 2) __attribute__((returns_nonnull));
 const char *text_trim(const char *text);
-/* The kernel's mount tables write a space, a tab, a newline and a backslash as three octal digits. */
+/*
+ * Decodes a path from the kernel's mount tables, which write a space, a tab, a newline and a backslash as an
+ * octal escape such as \040.
+ */
 const char *text_unescape_octal(const char *text);
-/* Only such text survives being written as JSON or TOML. */
+/* Only valid UTF-8 can be written as JSON or TOML and read back unchanged. */
 bool text_is_utf8(const char *text);
 /* RFC 3339, in UTC, with nanoseconds. */
 const char *text_timestamp(struct timespec time);
@@ -43,8 +46,8 @@ void builder_add(struct builder *builder, const void *bytes, size_t length);
 void builder_format(struct builder *builder, const char *format, ...) _printf_(2, 3);
 const char *builder_text(const struct builder *builder);
 
-/* These only look at the text, so they say nothing about where links lead. */
+/* The path functions only look at the text. They do not follow symbolic links. */
 const char *path_clean(const char *path); /* absolute, without ".", ".." or repeated slashes */
 const char *path_absolute(const char *base, const char *path);
-const char *path_parent(const char *path);                 /* of an absolute one */
+const char *path_parent(const char *path);                 /* `path` must be absolute */
 bool path_within(const char *path, const char *directory); /* both clean; true if equal */

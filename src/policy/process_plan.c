@@ -64,7 +64,7 @@ static int by_name_then_position(const void *left, const void *right)
 	return compare_names(*a, *b) ?: (a < b ? -1 : 1);
 }
 
-/* The last value of a name wins, in its place. Programs disagree on which of two to read. */
+/* Keeps only the last entry for each variable, because programs disagree on which duplicate to read. */
 static oci_strings without_repeats(oci_strings env)
 {
 	const char ***sorted = NEW_ARRAY(const char **, env.count);

@@ -1,4 +1,7 @@
-/* A process as the kernel wants to hear of it. `create`, `exec` and `sandbox` all make one. */
+/*
+ * A config's `process`, checked and converted to the kernel's numbers. `create`, `exec` and `sandbox` all
+ * make one.
+ */
 #pragma once
 
 #include "libocispec/oci.h"

@@ -56,7 +56,10 @@ int netlink_send(int socket, struct builder *out)
 	out->length = 0;
 	if (send(socket, out->bytes, length, 0) < 0)
 		return negative_errno();
-	/* The kernel has done the work by now, and has answered only what failed. */
+	/*
+	 * The kernel handles netlink requests inside send(), so every reply is queued by now. Without
+	 * NLM_F_ACK it replies only to the requests that failed.
+	 */
 	while (recv(socket, &reply, sizeof(reply), MSG_DONTWAIT) == sizeof(reply))
 		if (reply.header.nlmsg_type == NLMSG_ERROR && result == 0)
 			result = reply.failure.error;

@@ -1,4 +1,4 @@
-/* /etc/passwd, parsed here because NSS would load an image's libraries. */
+/* Looks up users in /etc/passwd. getpwuid is avoided because NSS would load libraries from the image. */
 #pragma once
 
 #include <stdbool.h>

@@ -43,8 +43,8 @@ int procfs_make_private(struct error *err)
 	}
 
 	/*
-	 * An unprivileged caller cannot mount one.
-	 * The host's belongs to a mount table that no container shares.
+	 * An unprivileged caller cannot mount a procfs, so it uses the host's /proc. That mount is in the
+	 * host's mount namespace, where a container with its own namespace cannot cover it.
 	 */
 	int result = get_handle();
 

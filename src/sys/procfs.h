@@ -1,6 +1,7 @@
 /*
- * The only way to procfs for code that enters a container: one handle, taken on the host, that no image or
- * mount can cover. Paths are relative to /proc. Functions return a descriptor, 0 or a negative errno.
+ * Code that enters a container reaches procfs only through here. One descriptor for /proc is opened on the
+ * host, so no image or mount can substitute its files. Paths are relative to /proc. Functions return a
+ * descriptor, 0 or a negative errno.
  */
 #pragma once
 
@@ -9,14 +10,19 @@
 
 #include "base/error.h"
 
-/* Before cloning a process that will enter a container. Without it, the first use takes the host's /proc. */
+/*
+ * Mounts a detached procfs for the functions below. Call it before cloning a process that will enter a
+ * container. Without it, the first use opens the host's /proc.
+ */
 _must_check_ int procfs_make_private(struct error *err);
-/* For good: later calls fail rather than trust whatever /proc has become. */
+/* Closes the descriptor for good: later calls fail rather than trust whatever is now mounted at /proc. */
 void procfs_close(void);
-/* For a process that stays on the host and closes its descriptors. */
+/*
+ * Closes the descriptor, and lets the next use open /proc again. Only for a process that stays on the host.
+ */
 void procfs_forget(void);
 
-/* Crosses no mount and no magic link. */
+/* Opens a file without crossing a mount or following a magic link. */
 _must_check_ int procfs_open(const char *path, int flags);
 /* For a path that ends in a magic link, such as self/ns/net. */
 _must_check_ int procfs_follow(const char *directory, const char *link, int flags);
@@ -26,7 +32,7 @@ _must_check_ int procfs_read(const char *path, char **text);
 _must_check_ int procfs_write(const char *path, const char *text);
 
 /*
- * Changes directory so that a bare descriptor number is a path, for
- * kernel interfaces that only take paths.
+ * Changes directory to /proc/self/fd, where a descriptor's number is a relative path. This is for kernel
+ * interfaces that take only paths, such as overlayfs's lowerdir.
  */
 _must_check_ int procfs_enter_fd_directory(void);

@@ -9,7 +9,7 @@
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 
-/* Any rename or mount on the machine makes the kernel give up on a path with "..". */
+/* openat2 fails with EAGAIN if any rename or mount on the machine happens while it resolves a "..". */
 #define RESOLVE_ATTEMPTS 1024
 #define MAX_DANGLING_LINKS 40
 
@@ -52,7 +52,10 @@ int root_resolve_without_links(const struct root *root, const char *path, int fl
 	return resolve(root, path, flags, RESOLVE_NO_SYMLINKS);
 }
 
-/* The text only proposes what to make next: every descriptor comes from the kernel's resolver. */
+/*
+ * The path's text only decides which name to create next. Every descriptor comes from openat2 with
+ * RESOLVE_IN_ROOT, so a link that changes meanwhile cannot lead out of the root.
+ */
 static int make(const struct root *root, const char *path, mode_t type, int *links_left)
 {
 	int flags = type == S_IFDIR ? O_DIRECTORY : 0;
@@ -98,7 +101,7 @@ int root_read(const struct root *root, const char *path, size_t limit, char **te
 		return negative_errno();
 	if (!S_ISREG(status.st_mode))
 		return -EINVAL;
-	/* Kernel files look regular and empty, and reading some of them blocks or has effects. */
+	/* Files in procfs look regular and empty, and reading some of them blocks or has side effects. */
 	if (status.st_size == 0) {
 		*text = text_copy("");
 		return 0;

@@ -1,6 +1,7 @@
 /*
- * A tree that someone else controls, and that may change at any moment. Paths resolve as if the tree
- * were the root, and never through magic links. Functions return a descriptor or a negative errno.
+ * Safe access to a directory tree that someone else controls and may change at any moment, such as an image.
+ * Paths resolve as if the tree were the root (openat2's RESOLVE_IN_ROOT), and never through magic links.
+ * Functions return a descriptor or a negative errno.
  */
 #pragma once
 
@@ -22,8 +23,11 @@ _must_check_ int root_resolve(const struct root *root, const char *path, int fla
 /* As root_resolve, but a link anywhere in the path is -ELOOP. */
 _must_check_ int root_resolve_without_links(const struct root *root, const char *path, int flags);
 
-/* As root_resolve, making what is missing, through dangling links too. `type` is S_IFDIR or S_IFREG. */
+/*
+ * As root_resolve, but creates whatever is missing, including the target of a dangling link. `type` is
+ * S_IFDIR or S_IFREG.
+ */
 _must_check_ int root_make(const struct root *root, const char *path, mode_t type);
 
-/* The text of a regular file of at most `limit` bytes; anything else is never opened. Returns 0. */
+/* Reads a regular file of at most `limit` bytes, and returns 0. A device or a FIFO is never opened. */
 _must_check_ int root_read(const struct root *root, const char *path, size_t limit, char **text);

@@ -11,7 +11,7 @@ int capability_number(const char *name)
 {
 	cap_value_t number;
 
-	/* libcap also takes numbers, and a name followed by punctuation. */
+	/* cap_from_name would also accept a number, or a name followed by punctuation. */
 	for (const char *c = name; *c; c++)
 		if (!isalpha((unsigned char)*c) && *c != '_')
 			return -1;

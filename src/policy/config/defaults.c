@@ -78,7 +78,7 @@ void config_make_rootless(struct oci_config *config, uint32_t uid, uint32_t gid)
 								     .size = 1 });
 	platform->resources = (struct oci_resources){ 0 };
 
-	/* The tty group has no id there. */
+	/* Drop devpts's gid=5: the tty group is not mapped in the new user namespace. */
 	FOR_EACH (mount, config->mounts) {
 		oci_strings kept = { 0 };
 

@@ -1,8 +1,9 @@
+/* The default config, which `spec` writes. */
 #pragma once
 
 #include "libocispec/oci.h"
 
-/* A shell in ./rootfs, with the mounts, namespaces and masks that engines send. */
+/* Runs a shell in ./rootfs, with the mounts, namespaces and masked paths that engines usually send. */
 struct oci_config config_default(void);
-/* Adds a user namespace in which `uid` and `gid` on the host, alone, are the process's user. */
+/* Adds a user namespace that maps only the process's user and group, to `uid` and `gid` on the host. */
 void config_make_rootless(struct oci_config *config, uint32_t uid, uint32_t gid);

@@ -1,3 +1,4 @@
+/* The stages at which OCI hooks run, and their names in a config. */
 #pragma once
 
 #include "libocispec/oci.h"

@@ -98,7 +98,10 @@ static unsigned reserved_bits(const struct in6_addr *address)
 	return 0;
 }
 
-/* A range that merely surrounds a reserved one, as 0.0.0.0/0 does, does not open it. */
+/*
+ * A reserved address is allowed only by a rule that lies within its reserved range. A wider rule, such as
+ * 0.0.0.0/0, allows only its public addresses.
+ */
 static bool rule_names_address(const struct host_rule *rule, const struct in6_addr *address)
 {
 	return rule->kind == HOST_RULE_RANGE && range_contains(&rule->range, address) &&
@@ -137,11 +140,11 @@ bool host_name_parse(const char *text, size_t length, char name[HOST_NAME_SIZE])
 		name[i] = c;
 	}
 	name[length] = '\0';
-	/* Some would read a name that ends in a number, such as 127.1, as an address. */
+	/* Refuse a name whose last label is a number: inet_aton reads one such as 127.1 as an address. */
 	return !numeric;
 }
 
-/* The functions that parse return what is wrong, or NULL. */
+/* Each parse_ function below returns a description of what is wrong, or NULL on success. */
 static const char *parse_range(char *text, const char *prefix, struct address_range *range)
 {
 	unsigned skipped = strchr(text, ':') ? 0 : MAPPED_BITS;

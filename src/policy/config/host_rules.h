@@ -37,14 +37,16 @@ _must_check_ int host_rule_check(const char *text, struct error *err);
 bool host_rule_covers(const char *wide, const char *narrow);
 _must_check_ int host_rules_parse(oci_strings texts, host_rules *rules, struct error *err);
 
-/* The one reader of names: gives lower case without a final dot, or false if it is no host name. */
+/*
+ * The only parser of host names. Writes the name in lower case without a final dot; false if it is invalid.
+ */
 _must_check_ bool host_name_parse(const char *text, size_t length, char name[HOST_NAME_SIZE]);
 
 /* `name` comes from host_name_parse. Port 0 stands for any. */
 bool host_rules_allow_name(host_rules rules, const char *name, uint16_t port);
 /* For a connection to a bare address. */
 bool host_rules_allow_address(host_rules rules, const struct in6_addr *address, uint16_t port);
-/* For an address that an allowed name resolved to: it must be public, or listed too. */
+/* For an address that an allowed name resolved to: it must be public, or have a rule of its own. */
 bool host_rules_allow_answer(host_rules rules, const struct in6_addr *address, uint16_t port);
 
 _must_check_ bool address_parse(const char *text, struct in6_addr *address);

@@ -7,7 +7,7 @@
 
 #define ATIME MOUNT_ATTR__ATIME
 
-/* Each also has a recursive form, with an "r" in front. `mask` is what the option decides. */
+/* Each option also has a recursive form, with an "r" in front. It sets the bits in `mask` to `value`. */
 static const struct attribute_option {
 	const char *name;
 	uint64_t mask, value;
@@ -32,7 +32,7 @@ static const struct attribute_option {
 	{ "nostrictatime", ATIME, MOUNT_ATTR_RELATIME },
 };
 
-/* Without the "r", these only take back an earlier option, as with mount(8). */
+/* In their non-recursive form these options only cancel an earlier one, as they do for mount(8). */
 static const struct atime_negation {
 	const char *name;
 	uint64_t mask, undone;
@@ -53,7 +53,7 @@ static const struct propagation_option {
 	{ "unbindable", MS_UNBINDABLE }, { "runbindable", MS_UNBINDABLE | MS_REC },
 };
 
-/* Every filesystem takes these as parameters. */
+/* Superblock flags, which fsconfig accepts as parameters for every filesystem. */
 static const char *const superblock_options[] = { "async",      "dirsync", "lazytime", "mand",
 						  "nolazytime", "nomand",  "sync" };
 /* These change nothing on a current kernel. */
@@ -68,7 +68,10 @@ uint32_t mount_propagation_flags(const char *name)
 	return 0;
 }
 
-/* As mount_setattr wants it: the atime mode is a value, which replaces the whole field. */
+/*
+ * Records an option for mount_setattr. The atime mode is an enum and not a set of flags, so the kernel
+ * requires the whole MOUNT_ATTR__ATIME field in `clear` whenever a mode is set.
+ */
 static void decide(struct mount_attributes *attributes, const struct attribute_option *option)
 {
 	attributes->set = (attributes->set & ~option->mask) | option->value;
@@ -131,7 +134,10 @@ static bool take_action(const char *name, struct mount_options *options)
 	return true;
 }
 
-/* mount(2) splits at commas, and configs rely on it. Quotes and backslashes keep a comma in a value. */
+/*
+ * Splits an option such as "size=1m,mode=755" at its commas, because configs rely on mount(2) doing so. A
+ * comma inside quotes or after a backslash stays in the value.
+ */
 static void take_parameters(const char *text, struct mount_options *options)
 {
 	const char *start = text;
@@ -161,7 +167,7 @@ void mount_options_parse(const struct oci_mount *mount, struct mount_options *op
 	FOR_EACH (name, mount->options)
 		if (!take_attribute(*name, options) && !take_action(*name, options))
 			take_parameters(*name, options);
-	/* One atime flag replaces all of the source's. */
+	/* As with mount(2), giving any atime option replaces all the atime flags of the source mount. */
 	if ((options->top.clear & ATIME) || (options->top.set & MOUNT_ATTR_NODIRATIME))
 		options->top.clear |= ATIME | (MOUNT_ATTR_NODIRATIME & ~options->top.set);
 }

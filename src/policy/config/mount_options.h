@@ -12,8 +12,8 @@ struct mount_attributes {
 struct mount_options {
 	bool bind, recursive, remount, copy_up;
 	bool idmap, idmap_recursive;
-	bool has_flags;                    /* some option spoke of ro, suid, dev, exec or atime */
-	struct mount_attributes top, tree; /* of the mount itself; then of it and all below */
+	bool has_flags;                    /* a non-recursive option set ro, suid, dev, exec or atime */
+	struct mount_attributes top, tree; /* for the mount alone; for it and all mounts below */
 	oci_ids propagation;               /* MS_PRIVATE and the like, with MS_REC, in order */
 	oci_strings filesystem;            /* KEY or KEY=VALUE, for the filesystem to read */
 };

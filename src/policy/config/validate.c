@@ -24,7 +24,7 @@ int process_validate(const struct oci_process *process, struct error *err)
 			return fail(err, EINVAL, "process.env[%td]: expected NAME=VALUE",
 				    entry - process->env.items);
 
-	/* To the kernel this id means "leave as it is", which here would be root. */
+	/* To setresuid and setresgid an id of -1 means "unchanged", which would leave the process root. */
 	bool unchanged_id = process->user.uid == UINT32_MAX || process->user.gid == UINT32_MAX;
 
 	FOR_EACH (gid, process->user.additional_gids)

@@ -8,8 +8,8 @@ _must_check_ int config_validate(const struct oci_config *config, struct error *
 _must_check_ int process_validate(const struct oci_process *process, struct error *err);
 
 /*
- * That nothing would be set on the host.
- * For the config as the profile left it, which may have more namespaces.
+ * Checks that each setting has the namespace it needs, so that a hostname or a sysctl cannot change the host.
+ * Call it after the profile's rewrite, which may add namespaces.
  */
 _must_check_ int config_validate_isolation(const struct oci_config *config, bool private_network,
 					   struct error *err);

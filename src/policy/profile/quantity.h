@@ -11,7 +11,7 @@ _must_check_ bool parse_count(const char *text, uint64_t *count);
 _must_check_ bool parse_duration(const char *text, uint64_t *milliseconds);
 _must_check_ bool parse_fraction(const char *text, uint64_t *thousandths);
 
-/* Exact, so that parsing the text gives the number back. */
+/* These print the exact value, so that parsing the text gives the number back. */
 const char *size_text(uint64_t bytes);
 const char *duration_text(uint64_t milliseconds);
 const char *fraction_text(uint64_t thousandths);

@@ -1,4 +1,7 @@
-/* Device nodes and rules. A device is known by its numbers, since a config can give it any path. */
+/*
+ * Checks a config's device nodes and cgroup device rules against the profile. Devices are compared by number,
+ * since a config can give a device any path.
+ */
 #include <inttypes.h>
 #include <string.h>
 
@@ -12,7 +15,7 @@ static const struct device_number usual_devices[] = {
 	{ 'c', 1, 3 }, { 'c', 1, 5 }, { 'c', 1, 7 }, { 'c', 1, 8 },
 	{ 'c', 1, 9 }, { 'c', 5, 0 }, { 'c', 5, 2 },
 };
-/* Engines send rules for these too, but no nodes. */
+/* Engines also send cgroup rules for /dev/console and /dev/net/tun, but no nodes for them. */
 static const struct device_number console = { .type = 'c', .major = 5, .minor = 1 };
 static const struct device_number tun = { .type = 'c', .major = 10, .minor = 200 };
 static const int64_t pty_major = 136;
@@ -54,7 +57,10 @@ static struct device_number device_of(const char *type, struct oci_int major, st
 	return device;
 }
 
-/* A node that can be made but not opened is harmless. Rules of type "a" mean everything to cgroup v1. */
+/*
+ * A rule that allows only mknod ("m") is harmless, since the node cannot be opened. The exception is type
+ * "a", which cgroup v1 takes to mean all access to every device.
+ */
 static bool rule_is_harmless(const struct oci_device_rule *rule, struct device_number device)
 {
 	return !rule->allow || (device.type != 'a' && text_equal(rule->access, "m")) ||

@@ -1,4 +1,7 @@
-/* The limits on pids, memory and CPU time. In a config, one that is absent, 0 or negative is not finite. */
+/*
+ * Applies the profile's limits on pids, memory and CPU time, at `create` and at `update`. In a config, a
+ * limit that is absent, 0 or negative means no limit.
+ */
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -100,7 +103,7 @@ static void rewrite_pids(struct rewrite *rewrite)
 	limit_pids_by_rlimit(rewrite, limit);
 }
 
-/* Returns whether the config's own swap, if it has any, has to go. */
+/* Returns whether the profile also decides the swap limit, in place of any that the config has. */
 static bool set_memory(struct rewrite *rewrite)
 {
 	struct oci_resources *resources = &rewrite->config.linux_.resources;
@@ -185,8 +188,8 @@ void rewrite_limits(struct rewrite *rewrite)
 }
 
 /*
- * Docker sends 0 for what it does not mean to change.
- * A limit that the cgroup never had is not lifted either.
+ * Whether an update changes this limit; if not, the field is cleared. Docker sends 0 for a limit that it does
+ * not mean to change, and a negative value changes nothing if there was no limit before.
  */
 static bool is_updated(struct oci_int *limit, struct oci_int saved)
 {
@@ -210,7 +213,10 @@ static void rewrite_updated_memory(struct rewrite *rewrite, const struct oci_mem
 	}
 }
 
-/* Both numbers are written whenever one is, or two updates that are each within the limit could exceed it. */
+/*
+ * An update of the quota or the period writes both. Otherwise two updates could each stay within the limit
+ * and together exceed it.
+ */
 static void rewrite_updated_cpus(struct rewrite *rewrite, const struct oci_cpu *saved)
 {
 	struct oci_cpu *cpu = &rewrite->config.linux_.resources.cpu;

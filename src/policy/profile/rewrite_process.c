@@ -1,4 +1,4 @@
-/* The process: its user, its capabilities, and its claims on the host's schedulers. */
+/* Applies the profile to the process: its user, its capabilities, and its scheduling priorities. */
 #include <linux/capability.h>
 
 #include "policy/config/capabilities.h"
@@ -8,7 +8,10 @@
 #define OOM_EXEMPT (-1000)
 #define RLIMIT_NICE_NEUTRAL 20
 
-/* Nobody asked for these: Docker, containerd or Podman adds them to every container. */
+/*
+ * Docker, containerd or Podman adds these to every container. The user did not ask for them, so the profile
+ * drops them where it would refuse any other.
+ */
 static const uint64_t engine_defaults = CAPABILITY(AUDIT_WRITE) | CAPABILITY(CHOWN) |
 					CAPABILITY(DAC_OVERRIDE) | CAPABILITY(FOWNER) | CAPABILITY(FSETID) |
 					CAPABILITY(KILL) | CAPABILITY(MKNOD) | CAPABILITY(NET_BIND_SERVICE) |
@@ -18,7 +21,10 @@ static const uint64_t engine_defaults = CAPABILITY(AUDIT_WRITE) | CAPABILITY(CHO
 static const uint64_t signs_of_privileged =
 	CAPABILITY(SYS_ADMIN) | CAPABILITY(SYS_BOOT) | CAPABILITY(SYS_MODULE) | CAPABILITY(SYS_RAWIO);
 
-/* The calls without which a capability is useless. Those that open up more of the kernel are not implied. */
+/*
+ * The system calls without which a capability is useless. Keeping the capability also allows the `implied`
+ * ones. The others expose much more of the kernel, and must be listed in "allow-syscalls".
+ */
 static const struct {
 	const char *capability, *syscalls;
 	bool implied;
@@ -131,7 +137,7 @@ struct oci_user profile_final_user(const struct profile *profile, const struct o
 {
 	const struct user_choice *choice = &profile->settings.user;
 
-	/* Root's other groups, such as disk, go too. */
+	/* Root's supplementary groups, such as disk, are dropped too. */
 	if (choice->set && user->uid == 0)
 		return (struct oci_user){
 			.set = true, .uid = choice->uid, .gid = choice->gid, .umask = user->umask
@@ -159,14 +165,14 @@ static void rewrite_user(struct rewrite *rewrite)
 	process->user = user;
 	changed(rewrite, "user", "runs the process as %u:%u instead of root", user.uid, user.gid);
 
-	/* Across execve, anyone but root keeps only the ambient set. */
+	/* Across execve, a user other than root keeps only the capabilities in the ambient set. */
 	uint64_t kept = mask_of(capabilities->permitted) & mask_of(capabilities->bounding);
 
 	capabilities->inheritable = names_of(mask_of(capabilities->inheritable) | kept);
 	capabilities->ambient = names_of(mask_of(capabilities->ambient) | kept);
 }
 
-/* What would let the workload starve the host, or outlive its memory limit. NULL if there is nothing. */
+/* Describes a setting that would let the workload starve the host or escape the OOM killer, or gives NULL. */
 static const char *claim_on_host(const struct oci_process *process)
 {
 	const char *policy = process->scheduler.policy;

@@ -1,4 +1,7 @@
-/* The resources that could get round a limit: raw cgroup files, real time, and the OOM killer's switch. */
+/*
+ * Checks the resources that could bypass the profile's limits: raw cgroup files in `unified`, real-time CPU,
+ * and disableOOMKiller.
+ */
 #include <fnmatch.h>
 
 #include "policy/profile/quantity.h"
@@ -6,7 +9,9 @@
 
 #define UNLIMITED (-1)
 
-/* These divide or restrict what the container has. Files such as cgroup.procs act on the host. */
+/*
+ * These files only divide or restrict what the container has. Others, such as cgroup.procs, act on the host.
+ */
 static const char *const harmless_files[] = {
 	"cgroup.max.depth",
 	"cgroup.max.descendants",
@@ -33,7 +38,10 @@ static const char *const harmless_files[] = {
 	"rdma.max",
 };
 
-/* The kernel reads a leading zero as octal, so the text is never passed on: the field is written instead. */
+/*
+ * Parses a raw limit into its field in the config. The text itself is never written to the cgroup, because
+ * the kernel could read another number from it: a leading zero means octal.
+ */
 static bool read_limit(const char *text, struct oci_int *limit)
 {
 	uint64_t number;
@@ -57,7 +65,7 @@ static bool read_cpu_limit(const char *text, struct oci_cpu *cpu)
 	return words.count == 1 || parse_uint(words.items[1], UINT32_MAX, &cpu->period.value);
 }
 
-/* `swap` counts memory too, which the file does not. */
+/* The config's `swap` is memory plus swap, while memory.swap.max is swap alone. */
 static bool read_swap_limit(const char *text, struct oci_memory *memory)
 {
 	struct oci_int on_top;

@@ -139,7 +139,7 @@ static const char *write_user(const struct setting *setting, const void *value)
 	return user->set ? text_format("%" PRIu32 ":%" PRIu32, user->uid, user->gid) : "engine";
 }
 
-/* Users have no order: any other one may own files that this one does not. */
+/* No user is stricter than another, since each may own different files. So any change counts as looser. */
 static bool user_differs(const struct setting *setting, const void *value, const void *base)
 {
 	const struct user_choice *a = value, *b = base;
@@ -163,7 +163,7 @@ static int read_items(const struct setting *setting, oci_strings items, void *va
 		if (!strings_contain(list, item))
 			LIST_APPEND(list, item);
 	}
-	list.capacity = 0; /* settings are copied by assignment */
+	list.capacity = 0; /* copies share the items, so an append must reallocate */
 	*(oci_strings *)value = list;
 	return 0;
 }

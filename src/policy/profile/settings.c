@@ -37,7 +37,7 @@ static int read_path(const char **item, struct error *err)
 	if (**item != '/')
 		return fail(err, EINVAL, "expected an absolute path, got \"%.200s\"", *item);
 	*item = path_clean(*item);
-	/* It would be trimmed when the saved profile is read. */
+	/* A trailing blank would be trimmed when the saved profile is read back, giving another path. */
 	if (!text_equal(*item, text_trim(*item)))
 		return fail(err, EINVAL, "the path \"%.200s\" ends in a blank", *item);
 	return 0;

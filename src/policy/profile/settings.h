@@ -8,7 +8,7 @@
 #define ANNOTATION_PREFIX "agentbox."
 #define NO_LIMIT 0
 
-/* Choices are in order of looseness. */
+/* Each enum lists its choices from the strictest to the loosest, and setting_loosens relies on that. */
 enum network_choice {
 	NETWORK_NONE,
 	NETWORK_ENGINE,
@@ -108,9 +108,9 @@ _must_check_ int setting_set_json(const struct setting *setting, const struct js
 const char *setting_text(const struct setting *setting, const struct settings *settings);
 struct json *setting_json(const struct setting *setting, const struct settings *settings);
 
-/* Whether `settings` allows anything there that `base` does not. */
+/* Whether, for this one setting, `settings` allows anything that `base` does not. */
 bool setting_loosens(const struct setting *setting, const struct settings *settings,
 		     const struct settings *base);
-/* The first setting with one of `flags` that does so, or NULL. */
+/* The first setting that has one of `flags` and is looser than in `base`, or NULL. */
 const struct setting *settings_first_looser(const struct settings *settings, const struct settings *base,
 					    unsigned flags);
