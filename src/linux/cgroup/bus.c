@@ -72,7 +72,7 @@ static uint64_t usec_left(const struct bus *bus)
 	return left > 0 ? (uint64_t)left * 1000 : 0;
 }
 
-/* Handles one message, or waits for one. A bare negative errno. */
+/* Handles one message, or waits for one. Fails with a negative errno. */
 static int advance(struct bus *bus)
 {
 	int result = usec_left(bus) > 0 ? sd.process(bus->connection, NULL) : -ETIMEDOUT;
@@ -95,8 +95,8 @@ static int on_job_removed(sd_bus_message *message, void *context, sd_bus_error *
 }
 
 /*
- * The manager's own socket spares the round trips through the bus daemon.
- * NULL without a runtime directory.
+ * With `direct`, systemd's private socket, which saves the round trips through the D-Bus daemon. NULL for a
+ * user's manager if there is no runtime directory.
  */
 static const char *socket_path(bool user_manager, bool direct)
 {
@@ -134,8 +134,8 @@ static int connect_to(struct bus *bus, bool direct)
 }
 
 /*
- * Engines read "no such file" and "permission denied" as the command's
- * fault, so the reason is put otherwise.
+ * Engines take "no such file" and "permission denied" in an error to mean that the container's command could
+ * not be run, so these two causes are worded differently.
  */
 static const char *connection_problem(int code)
 {
@@ -307,7 +307,9 @@ static int add_properties(struct bus *bus, unit_properties properties, struct va
 					&version))
 				version = UINT64_MAX;
 		}
-		/* A systemd that lacks the property leaves its file alone. */
+		/*
+		 * Skip a property that this systemd is too old for. It will not overwrite that file either.
+		 */
 		if (version < property->since)
 			continue;
 		LIST_APPEND(boxed.children, property->value);

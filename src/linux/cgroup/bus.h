@@ -1,6 +1,7 @@
 /*
- * Calls to a systemd manager. libsystemd is loaded by the first connection. Close each as soon as its work is
- * done: systemd queues signals for a connection that no one reads, and then holds back everyone else's.
+ * D-Bus calls to a systemd manager. The first connection loads libsystemd. Close a connection as soon as its
+ * work is done: systemd queues signals for a connection that no one reads, and then delays those of every
+ * other client.
  */
 #pragma once
 
@@ -15,12 +16,12 @@ struct bus {
 
 #define BUS_INIT ((struct bus){ 0 })
 
-/* Whether a socket is there to try. */
+/* Whether the manager's private socket exists. */
 bool bus_exists(bool user_manager);
 _must_check_ int bus_open(bool user_manager, struct bus *bus, struct error *err);
 void bus_close(struct bus *bus);
 
-/* An unknown unit is -ENOENT, and a name that is taken -EEXIST. Those that start a job wait for its end. */
+/* An unknown unit is -ENOENT, and a name that is taken is -EEXIST. Start and stop wait for systemd's job. */
 _must_check_ int bus_start_unit(struct bus *bus, const char *unit, unit_properties properties,
 				struct error *err);
 _must_check_ int bus_stop_unit(struct bus *bus, const char *unit, struct error *err);

@@ -1,4 +1,4 @@
-/* A cgroup's life, under either manager. */
+/* Creates, enters, updates and destroys a container's cgroup, under cgroupfs or systemd. */
 #include "linux/cgroup/cgroup.h"
 
 #include "base/list.h"
@@ -29,7 +29,10 @@ int cgroup_prepare(const struct cgroup *cgroup, int *clone_fd, struct error *err
 
 static int make_v1_directories(const struct cgroup *cgroup, struct error *err)
 {
-	/* With no v2 directory to be born into, the cgroup stays empty for a while after we return. */
+	/*
+	 * Without a v2 directory for CLONE_INTO_CGROUP, the cgroup stays empty until the child moves itself
+	 * in. So the first directory stays locked after we return, to keep another container from taking it.
+	 */
 	static int first_lock = -1;
 
 	FOR_EACH (directory, cgroup->directories) {
@@ -57,18 +60,25 @@ int cgroup_create(struct cgroup *cgroup, const struct oci_config *config, pid_t 
 	TRY(device_policy_make(&config->linux_.resources, &devices, err));
 	if (cgroup->manager == CGROUP_SYSTEMD) {
 		TRY(scope_start(cgroup, config, settings, &devices, pid, err));
-		/* systemd knows nothing of hugetlb, rdma and misc, and so does not enable them. */
+		/*
+		 * systemd does not know the hugetlb, rdma and misc controllers, so it does not enable them.
+		 */
 		controllers_enable(cgroup_v2_directory(cgroup));
 	} else {
 		TRY(make_v1_directories(cgroup, err));
 	}
 	limits_choose_files(cgroup, settings);
-	/* Under systemd too: it knows only some of the files, and keeps quiet about a write that fails. */
+	/*
+	 * Write the files under systemd too: it knows only some of them, and does not report a failed write.
+	 */
 	TRY(limits_write(cgroup, settings, err));
 	return cgroup->manager == CGROUP_DISABLED ? 0 : device_policy_enforce(cgroup, &devices, err);
 }
 
-/* A thread that moves itself does not wait for an RCU grace period, as a write to cgroup.procs does. */
+/*
+ * Writing 0 to `tasks` moves the calling thread at once. A write to cgroup.procs takes a global lock, and
+ * waits for an RCU grace period.
+ */
 int cgroup_enter(const struct cgroup *cgroup, struct error *err)
 {
 	FOR_EACH (directory, cgroup->directories) {
@@ -103,7 +113,7 @@ static int empty_and_remove(const struct cgroup *cgroup, const struct cgroup_dir
 		_cleanup_close_ int current = -1;
 
 		TRY(processes_kill_and_wait(cgroup, directory, fd, deadline, err));
-		/* Once empty, the path is free for another container to take. */
+		/* Once the cgroup is empty another container may take its path, so check the tag again. */
 		if (directory_open(cgroup, directory, &current, err) != DIRECTORY_OURS)
 			return 0;
 	}
@@ -120,7 +130,7 @@ static int destroy_directories(const struct cgroup *cgroup, struct error *err)
 	struct error later;
 	int result = 0;
 
-	/* One directory that cannot go is no reason to leave the others. */
+	/* If one directory cannot be removed, still remove the others, and report the first error. */
 	FOR_EACH (directory, cgroup->directories) {
 		struct error *report = result < 0 ? &later : err;
 		_cleanup_close_ int fd = -1;
@@ -128,8 +138,8 @@ static int destroy_directories(const struct cgroup *cgroup, struct error *err)
 
 		contested |= outcome == DIRECTORY_ANOTHERS;
 		/*
-		 * We may have been killed between making it and tagging it.
-		 * rmdir spares one that is in use.
+		 * An untagged directory may be ours, if `create` was killed between mkdir and tagging it.
+		 * Trying is safe, because rmdir fails on a cgroup that is in use.
 		 */
 		if (outcome == DIRECTORY_UNTAGGED && !contested && cgroup->manager == CGROUP_FS)
 			rmdir(directory->path);
@@ -138,7 +148,7 @@ static int destroy_directories(const struct cgroup *cgroup, struct error *err)
 		if (outcome < 0 && result == 0)
 			result = outcome;
 		if (outcome == -EBUSY)
-			break; /* the same processes hold the others */
+			break; /* the same processes are in the other directories */
 		directory_remove_parents(directory);
 	}
 	return result;

@@ -1,4 +1,7 @@
-/* As under runc, a zero means "not set" for every number but pids, burst, idle and swappiness. */
+/*
+ * Translates `linux.resources` into control files and their values, for cgroup v1 and v2. As under runc, a
+ * zero means "not set" for every number but pids, burst, idle and swappiness.
+ */
 #include "linux/cgroup/control_files.h"
 
 #include <inttypes.h>
@@ -18,7 +21,7 @@ const char *setting_controller(const struct cgroup_setting *setting)
 	return text_copy_part(setting->file, strcspn(setting->file, "."));
 }
 
-/* These two series spare every command the loading of libm. */
+/* log2 and pow are computed from their series here, so that no command has to load libm. */
 static double binary_logarithm(uint64_t number)
 {
 	int whole = 63 - __builtin_clzll(number);
@@ -41,7 +44,10 @@ static double power_of_ten(double exponent)
 	return sum;
 }
 
-/* The curve through the two scales' least, default and greatest values: 2, 1024, 262144 and 1, 100, 10000. */
+/*
+ * Converts v1's cpu.shares to v2's cpu.weight, on a curve that maps minimum, default and maximum to each
+ * other: 2, 1024 and 262144 become 1, 100 and 10000.
+ */
 uint64_t cpu_weight_from_shares(uint64_t shares)
 {
 	if (shares <= SHARES_MIN)
@@ -71,7 +77,7 @@ static void add_number(cgroup_settings *settings, const char *file, uint64_t val
 		add(settings, file, decimal(value));
 }
 
-/* A limit that the host could not have set needs no lifting. */
+/* A negative value lifts the limit. That write is optional: a host without the file has no limit to lift. */
 static void add_limit(cgroup_settings *settings, const char *file, int64_t value, const char *unlimited)
 {
 	if (value < 0)
@@ -101,7 +107,7 @@ static int check_memory(const struct oci_memory *memory, struct error *err)
 	return 0;
 }
 
-/* Lifting the memory limit lifts that of swap too, unless one is given. */
+/* Lifting the memory limit also lifts the swap limit, unless the config gives one. */
 static int64_t memory_and_swap(const struct oci_memory *memory)
 {
 	return memory->limit.value == -1 && memory->swap.value == 0 ? -1 : memory->swap.value;
@@ -144,7 +150,7 @@ static void add_cpu_weight(cgroup_settings *settings, const struct oci_cpu *cpu,
 		add_number(settings, file, weight);
 }
 
-/* An idle cgroup has no weight, and refuses one. */
+/* The kernel refuses a CPU weight for a cgroup whose cpu.idle is 1. */
 static void drop_weight_if_idle(cgroup_settings *settings)
 {
 	oci_strings weights = STRINGS("cpu.shares", "cpu.weight");
@@ -174,7 +180,7 @@ static int add_cpu_v1(cgroup_settings *settings, const struct oci_cpu *cpu, stru
 {
 	uint64_t shares = cpu->shares.value;
 
-	/* The kernel would clamp it and say nothing. */
+	/* The kernel would silently clamp a value that is out of range. */
 	if (shares != 0 && (shares < SHARES_MIN || shares > SHARES_MAX))
 		return fail(err, EINVAL, "the %s allowed cpu-shares is %d",
 			    shares < SHARES_MIN ? "minimum" : "maximum",
@@ -293,7 +299,7 @@ static int check_word(const char *what, const char *name, struct error *err)
 	return 0;
 }
 
-/* What both versions spell alike. */
+/* The settings whose files are the same in cgroup v1 and v2. */
 static int add_common(cgroup_settings *settings, const struct oci_resources *resources, struct error *err)
 {
 	/* systemd refuses a limit of 0, and 1 forbids forking just as well. */
@@ -317,7 +323,10 @@ static int add_common(cgroup_settings *settings, const struct oci_resources *res
 	return 0;
 }
 
-/* These act on processes, and would let a config move or kill any process of the host's. */
+/*
+ * These files are not limits but act on processes. Through cgroup.procs, for example, a config could pull any
+ * of the host's processes into its cgroup, and then kill it.
+ */
 static bool is_action(const char *file)
 {
 	oci_strings actions = STRINGS("cgroup.procs", "cgroup.threads", "cgroup.kill", "cgroup.freeze");
@@ -344,8 +353,8 @@ static int add_unified(cgroup_settings *settings, oci_pairs unified, struct erro
 		if (lines.count == 0)
 			add(settings, pair->key, "\n");
 		/*
-		 * The kernel takes one line in each write.
-		 * Kubernetes zeroes swap even where there is none.
+		 * The kernel takes one line in each write. A swap limit of 0 or max is optional, because
+		 * Kubernetes sends one even to a host that does not count swap.
 		 */
 		FOR_EACH (line, lines)
 			add(settings, pair->key, text_trim(*line))->optional =

@@ -1,4 +1,4 @@
-/* Resources as the (file, value) pairs that set them. No I/O. */
+/* A config's resources as the cgroup files and values that set them. No I/O. */
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +7,7 @@
 struct cgroup_setting {
 	const char *file, *value;
 	const char *other_file, *other_value; /* for a kernel that lacks `file` */
-	bool optional;                        /* a host that lacks the file is as good without it */
+	bool optional;                        /* not an error if the host lacks the file */
 };
 typedef OCI_LIST(struct cgroup_setting) cgroup_settings;
 

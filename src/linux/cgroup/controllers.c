@@ -15,8 +15,9 @@ const char *nearest_existing(const struct cgroup_directory *directory)
 }
 
 /*
- * Only the root, which has no type, may have both processes and controlled children. Elsewhere the kernel
- * would accept pids or cpu, and leave every child unusable.
+ * Whether we may enable controllers for the children of `path`. On v2 only the root cgroup, which has no
+ * cgroup.type file, may have both processes and children with controllers. In any other cgroup with processes
+ * the kernel would accept pids or cpu, switch to threaded mode, and leave every child unusable.
  */
 static bool can_enable(const char *path)
 {
@@ -25,7 +26,10 @@ static bool can_enable(const char *path)
 	return !control_read(path, "cgroup.type") || text_empty(control_read(path, "cgroup.procs"));
 }
 
-/* The controllers of the children of `path`, out of `all`. Those that are missing are enabled if `act`. */
+/*
+ * Returns which of `all` the children of `path` can have. With `act`, it also enables the missing ones in
+ * cgroup.subtree_control, from the top down.
+ */
 static const char *hand_down(const char *mount, const char *path, const char *all, bool act)
 {
 	const char *enabled = control_read(path, "cgroup.subtree_control") ?: "";
@@ -38,7 +42,7 @@ static const char *hand_down(const char *mount, const char *path, const char *al
 
 	if (!act)
 		return offered;
-	/* One at a time, since some can be refused: cpu is while a real-time process runs. */
+	/* One write for each, since the kernel may refuse some: cpu, while a real-time process runs. */
 	FOR_EACH (name, names)
 		if (!words_contain(enabled, *name) &&
 		    control_write(path, "cgroup.subtree_control", text_format("+%s", *name)) == 0)
@@ -59,7 +63,7 @@ const char *controllers_obtainable(const struct cgroup_directory *directory)
 	const char *base = nearest_existing(&parent);
 	const char *found = hand_down(parent.mount, base, all_controllers(directory), false);
 
-	/* A parent that another container's teardown has just removed says nothing. */
+	/* Another container's teardown may have removed `base` while we read it. If so, start again. */
 	return !*found && access(base, F_OK) < 0 && !text_equal(base, parent.mount)
 		       ? controllers_obtainable(directory)
 		       : found;

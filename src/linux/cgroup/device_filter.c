@@ -18,7 +18,7 @@ static int enforce_v1(const char *path, const struct device_policy *policy, stru
 	if (list < 0)
 		return fail_errno(err, "cannot open %s/%s", path, file);
 
-	/* A new cgroup starts with all that its parent has. */
+	/* A new cgroup inherits its parent's list of devices, so an allow-list starts by denying all. */
 	int result = policy->allow_others ? 0 : control_write(path, "devices.deny", "a");
 
 	if (result < 0)
@@ -31,7 +31,7 @@ static int enforce_v1(const char *path, const struct device_policy *policy, stru
 				    "cgroup v1 cannot %s the devices \"%s\" inside a wider rule: narrow that "
 				    "rule",
 				    rule->allow ? "allow" : "deny", text);
-		/* What the parent cgroup denies stays denied, as on v2. */
+		/* EPERM: the parent cgroup denies this device. It stays denied, as it would on v2. */
 		if (write(list, text, strlen(text)) < 0 && !(errno == EPERM && rule->allow))
 			return fail_errno(err, "cannot write \"%s\" to %s/%s", text, path, file);
 	}
@@ -65,7 +65,7 @@ static void emit_return(program *code, bool allow)
 	emit(code, BPF_JMP | BPF_EXIT, 0, 0, 0);
 }
 
-/* Each rule loads the request afresh, which keeps the verifier's work linear. */
+/* Each rule reloads the request's fields, so the BPF verifier's work stays linear in the number of rules. */
 static void emit_rule(program *code, const struct device_rule *rule)
 {
 	const uint8_t skip_unless = BPF_JMP | BPF_JNE | BPF_K;

@@ -20,13 +20,13 @@ struct device_policy {
 	OCI_LIST(struct device_rule) rules; /* only those that make a difference */
 };
 
-/* Pure: nothing allowed, then the config's rules, then the devices that every container has. */
+/* Starts by denying everything, then applies the config's rules, then allows the usual devices. No I/O. */
 _must_check_ int device_policy_make(const struct oci_resources *resources, struct device_policy *policy,
 				    struct error *err);
 const char *device_access_text(unsigned access);
 /* As v1 spells it: "c 136:* rwm". */
 const char *device_rule_text(const struct device_rule *rule);
 
-/* Does nothing for a rootless caller, whom the kernel allows no filter and no new device node. */
+/* Does nothing for a rootless caller, who can neither install a device filter nor make a device node. */
 _must_check_ int device_policy_enforce(const struct cgroup *cgroup, const struct device_policy *policy,
 				       struct error *err);

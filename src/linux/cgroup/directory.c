@@ -16,10 +16,13 @@
 #define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define CLAIM_ATTEMPTS 1000
 
-/* The sticky bit marks a parent that we made. mkdir sets it, so no crash can come between the two. */
+/*
+ * The sticky bit marks a parent directory that we made, and may therefore remove. mkdir itself sets it, so a
+ * crash cannot leave the directory unmarked.
+ */
 #define OUR_PARENT S_ISVTX
 
-/* Other runtimes make their containers in these too, and do not expect them to go away. */
+/* We never mark or remove these parents: other runtimes use them too, and expect them to stay. */
 static const char *const engines_parents[] = { "/docker", "/libpod_parent", "/kubepods", "/k8s.io",
 					       "/default" };
 
@@ -74,7 +77,9 @@ static int collect_pids(int parent, const char *name, int fd, void *context)
 	int result = file_read(fd, "cgroup.procs", 256 * MIB, &text, NULL);
 
 	(void)parent, (void)name;
-	/* The processes of a threaded cgroup are listed by its domain. */
+	/*
+	 * A threaded cgroup refuses the read. Its processes are listed in its threaded domain, an ancestor.
+	 */
 	if (result < 0)
 		return result == -EOPNOTSUPP ? 0 : result;
 	/* A process outside our pid namespace is listed as 0. */
@@ -108,7 +113,10 @@ bool pids_contain(oci_ids sorted, uint32_t pid)
 	return sorted.items && bsearch(&pid, sorted.items, sorted.count, sizeof(pid), compare_pids);
 }
 
-/* A workload that owns its cgroup could change a user attribute, but only the real root may use the other. */
+/*
+ * The extended attribute that holds the tag. A workload that owns its cgroup could change a user.* attribute,
+ * so we prefer trusted.*, which only the host's root may use.
+ */
 static const char *tag_name(void)
 {
 	static const char *name;
@@ -144,7 +152,7 @@ int directory_open(const struct cgroup *cgroup, const struct cgroup_directory *d
 		return DIRECTORY_OURS;
 	if (errno != ENODATA)
 		return fail_errno(err, "cannot tell whose cgroup %s is", directory->path);
-	/* Root may be cleaning up after a rootless caller, whose tag it reads under the other name. */
+	/* Root may be cleaning up after a rootless caller, whose tag is in the user.* attribute. */
 	return fgetxattr(*fd, "user.agentbox", tag, sizeof(tag) - 1) >= 0 && text_equal(tag, cgroup->owner)
 		       ? DIRECTORY_OURS
 		       : DIRECTORY_UNTAGGED;
@@ -220,7 +228,9 @@ static int try_claim(const struct cgroup *cgroup, const struct cgroup_directory 
 
 	int result = directory_tag(cgroup, fd, false);
 
-	/* A stopped container's. Making it anew sheds that container's limits, and its hold on it. */
+	/*
+	 * A stopped container's tag is on it. Remove it and retry, to drop that container's limits and tag.
+	 */
 	if (result == -EEXIST) {
 		TRY(directory_check_unused(directory, err));
 		result = directory_remove(directory, fd) ?: -EAGAIN;
@@ -236,7 +246,7 @@ int directory_claim(const struct cgroup *cgroup, const struct cgroup_directory *
 {
 	int result = -EAGAIN;
 
-	/* The teardown of a sibling can remove the parent at any moment until we are in it. */
+	/* Retry, because another container's teardown can remove the parent until our directory is in it. */
 	for (int left = CLAIM_ATTEMPTS; left > 0 && (result == -EAGAIN || cgroup_is_gone(result)); left--)
 		result = try_claim(cgroup, directory, lock, err);
 	return result;
@@ -253,7 +263,10 @@ int directory_remove(const struct cgroup_directory *directory, int fd)
 	if (rmdir(directory->path) == 0 || cgroup_is_gone(-errno))
 		return 0;
 
-	/* A caller can be given a cgroup without its parent. The directory then stays, free for the next. */
+	/*
+	 * A cgroup can be delegated to a caller who may not write its parent, and so cannot remove it. It is
+	 * then emptied and untagged, for the next container to use.
+	 */
 	bool delegated = errno == EACCES || errno == EPERM;
 	oci_ids pids;
 

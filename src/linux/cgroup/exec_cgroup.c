@@ -34,7 +34,7 @@ static int descend(const struct cgroup *cgroup, const char *choice, struct cgrou
 	return 0;
 }
 
-/* A v2 cgroup that hands controllers to its children takes no process itself. A bare negative errno. */
+/* A v2 cgroup that enables controllers for its children cannot hold processes itself: that is -EBUSY. */
 static int check_open_to_processes(const char *path)
 {
 	const char *handed_down = control_read(path, "cgroup.subtree_control");
@@ -47,7 +47,10 @@ static int follow_init(pid_t init, struct cgroup_directory *directory, struct er
 	directory_set current;
 
 	TRY(hierarchies_find(init, &current, err));
-	/* The top of the mount also stands for a cgroup that we cannot see, and has none of the limits. */
+	/*
+	 * hierarchies_find gives the top of the mount for a cgroup that we cannot see. Never join that one:
+	 * it has none of the container's limits.
+	 */
 	if (current.count == 0 || !directory_is_v2(current.items) ||
 	    text_equal(current.items->path, current.items->mount))
 		return fail(err, ESRCH, "cannot find the cgroup of the container's init");
@@ -55,7 +58,10 @@ static int follow_init(pid_t init, struct cgroup_directory *directory, struct er
 	return 0;
 }
 
-/* A login session is outside the subtree of the user's manager. */
+/*
+ * On v2, moving a process needs write access to the common ancestor of both cgroups. A login session is
+ * outside the subtree of the user's systemd, so the caller first has systemd move it inside.
+ */
 static int come_within_reach(const struct cgroup *cgroup, const struct cgroup_directory *target,
 			     struct error *err)
 {

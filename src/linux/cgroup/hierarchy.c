@@ -89,7 +89,7 @@ static bool is_mounted(const char *path, const char *controllers)
 	       status.f_type == (*controllers ? CGROUP_SUPER_MAGIC : CGROUP2_SUPER_MAGIC);
 }
 
-/* A cgroup outside the reader's cgroup namespace has no name there: the top of the mount stands in. */
+/* A cgroup outside our cgroup namespace shows as "/.." and has no path here, so use the top of the mount. */
 static const char *place(const char *mount, const char *member_of)
 {
 	return text_equal(member_of, "/") || path_within(member_of, "/..")
@@ -122,7 +122,7 @@ bool hierarchy_from_mountinfo(const char *mountinfo, const char *controllers, co
 				    : reaches             ? member_of + strlen(root)
 							  : "";
 
-		/* The first mount that shows the cgroup serves, unless a later one covers it. */
+		/* Use the first mount that contains the cgroup, unless a later one is mounted over it. */
 		if (mounted && !text_equal(found->mount, mount) && (reached || !reaches))
 			continue;
 		*found = (struct cgroup_directory){ .controllers = controllers,
@@ -156,7 +156,7 @@ static bool find_one(struct hierarchy_search *search, const char *controllers, c
 					    .path = place(mount, member_of) };
 	if (is_mounted(found->path, controllers))
 		return true;
-	/* These two enforce nothing beside v1, so they are not worth a search. */
+	/* On a v1 host, name=systemd and the v2 hierarchy enforce no limits, so skip reading mountinfo. */
 	if ((name || !*controllers) && !is_mounted(mount, controllers))
 		return false;
 	if (!search->mountinfo)

@@ -12,7 +12,7 @@ typedef OCI_LIST(struct cgroup_directory) directory_set;
 
 /* Where `pid` is (0 for the caller) in each mounted hierarchy. A v2 hierarchy comes first. */
 _must_check_ int hierarchies_find(pid_t pid, directory_set *found, struct error *err);
-/* Pure: one line of /proc/PID/cgroup, placed by the text of mountinfo. False if it is not mounted. */
+/* Finds the directory for one line of /proc/PID/cgroup in `mountinfo`. False if it is not mounted. No I/O. */
 bool hierarchy_from_mountinfo(const char *mountinfo, const char *controllers, const char *member_of,
 			      struct cgroup_directory *found);
 
@@ -38,7 +38,7 @@ const struct cgroup_directory *cgroup_unified_directory(const struct cgroup *cgr
 /* Whether `word` is in a list separated by commas or white space. */
 bool words_contain(const char *words, const char *word);
 
-/* Trimmed, or NULL with errno set. */
+/* The file's text, trimmed, or NULL with errno set. */
 const char *control_read(const char *directory, const char *file);
 _must_check_ int control_write(const char *directory, const char *file, const char *value);
 /* From lines of "KEY NUMBER", or with a NULL key from a lone number. Absent if `text` is NULL. */

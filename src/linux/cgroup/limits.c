@@ -98,8 +98,8 @@ static int write_one(const struct cgroup *cgroup, const struct cgroup_setting *s
 }
 
 /*
- * The kernel checks memory against swap, and quota against period and burst, at each write, so the right
- * order depends on the old values. Whatever is refused gets a second turn after the rest.
+ * At each write the kernel checks memory against swap, and quota against period and burst, so the right order
+ * depends on the old values. A write that fails with EINVAL is tried again after the rest.
  */
 int limits_write(const struct cgroup *cgroup, cgroup_settings settings, struct error *err)
 {

@@ -10,6 +10,6 @@ _must_check_ int limits_translate(const struct cgroup *cgroup, const struct oci_
 /* Switches to `other_file` where the kernel lacks `file`. True if anything changed. */
 bool limits_choose_files(const struct cgroup *cgroup, cgroup_settings settings);
 _must_check_ int limits_write(const struct cgroup *cgroup, cgroup_settings settings, struct error *err);
-/* memory.checkBeforeUpdate: on v2, a limit below the usage would otherwise call the OOM killer. */
+/* For memory.checkBeforeUpdate: refuses a limit below the usage, which on v2 would wake the OOM killer. */
 _must_check_ int limits_check_usage(const struct cgroup *cgroup, const struct oci_memory *memory,
 				    struct error *err);

@@ -15,8 +15,8 @@
 #include "sys/file.h"
 
 /*
- * A relative path starts beside the caller on v2, where a cgroup with
- * processes cannot have controlled children.
+ * A relative cgroupsPath starts at the caller's cgroup on v1, and at its parent on v2. There, a cgroup that
+ * has processes cannot enable controllers for its children.
  */
 static const char *resolve(const struct cgroup_directory *own, const char *cgroups_path)
 {
@@ -61,7 +61,7 @@ static int locate_in_cgroupfs(struct cgroup_request request, directory_set own, 
 	}
 	if (cgroup->directories.count > 0) {
 		cgroup->manager = CGROUP_FS;
-		/* Before any is recorded as ours, or undoing the refusal would remove it. */
+		/* Check before the state records these paths, or the clean-up would remove them. */
 		for (size_t i = 0; (named || request.bare_name) && i < cgroup->directories.count; i++)
 			TRY(directory_check_unused(&cgroup->directories.items[i], err));
 		return 0;
@@ -75,7 +75,7 @@ static int locate_in_cgroupfs(struct cgroup_request request, directory_set own, 
 			 cgroups_path);
 }
 
-/* Any other failure must not pass for a missing ability, or a limit would be left out. */
+/* Only ENOENT counts. If another error passed for a missing feature, a limit would be silently left out. */
 static bool lacks(const char *directory, const char *file)
 {
 	return access(text_format("%s/%s", directory, file), F_OK) < 0 && errno == ENOENT;
@@ -114,7 +114,7 @@ static bool wants_systemd(enum cgroup_choice choice, const char *cgroups_path, b
 		return choice == CGROUP_CHOOSE_SYSTEMD;
 	if (text_empty(cgroups_path))
 		return unified && scope_is_available();
-	/* Two colons, and no slash. */
+	/* systemd's form, "slice:prefix:name", has two colons and no slash. */
 	return strchr(cgroups_path, ':') != strrchr(cgroups_path, ':') && !strchr(cgroups_path, '/') &&
 	       host_runs_systemd();
 }

@@ -10,7 +10,7 @@ static int writable(const char *path)
 	return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 ? negative_errno() : 0;
 }
 
-/* v2 lets a process move only within a subtree that the mover may write. */
+/* On v2, moving a process needs write access to cgroup.procs in the common ancestor of both cgroups. */
 int permission_to_enter(const struct cgroup_directory *own, const struct cgroup_directory *target)
 {
 	const char *common = own->path;
@@ -26,7 +26,7 @@ int permission_to_make(const struct cgroup_directory *own, const struct cgroup_d
 {
 	int result;
 
-	/* A sibling's teardown can remove the parent between the two steps. */
+	/* Another container's teardown can remove the parent after we find it and before we check it. */
 	for (int attempts = 0; attempts < 100; attempts++)
 		if ((result = writable(nearest_existing(target))) != -ENOENT)
 			break;

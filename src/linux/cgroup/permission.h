@@ -1,4 +1,6 @@
-/* What an unprivileged caller, now in `own`, may do. Each returns a bare negative errno. */
+/*
+ * What an unprivileged caller in the cgroup `own` may do with `target`. Each returns 0 or a negative errno.
+ */
 #pragma once
 
 #include "base/macro.h"
@@ -6,6 +8,6 @@
 
 _must_check_ int permission_to_enter(const struct cgroup_directory *own,
 				     const struct cgroup_directory *target);
-/* To make it if need be, and to enter it. */
+/* Whether it may create `target`, if that is missing, and then enter it. */
 _must_check_ int permission_to_make(const struct cgroup_directory *own,
 				    const struct cgroup_directory *target);

@@ -18,7 +18,9 @@ void resources_complete(const struct oci_resources *saved, struct oci_resources 
 		cpu->period = saved->cpu.period;
 	if (cpu->quota.value == 0 && cpu->period.value != 0)
 		cpu->quota = saved->cpu.quota;
-	/* For systemd, "not idle" is a weight. */
+	/*
+	 * systemd spells both idleness and the weight as CPUWeight, so leaving idle must restate the weight.
+	 */
 	if (cpu->idle.set && cpu->idle.value == 0 && cpu->shares.value == 0)
 		cpu->shares = saved->cpu.shares;
 }
@@ -31,7 +33,10 @@ void resources_complete(const struct oci_resources *saved, struct oci_resources 
 #define TAKE_IF_SET(field) TAKE_IF(change->field.set, field)
 #define TAKE_IF_NONZERO(field) TAKE_IF(change->field.value != 0, field)
 
-/* Each item replaces the saved one for which `same` holds of `old` and `new`, or is added. */
+/*
+ * Appends each item of the change, after removing any saved item that `same` matches. `same` is an expression
+ * in `old` and `new`.
+ */
 #define TAKE_ITEMS(list, same)                                    \
 	FOR_EACH (new, change->list) {                            \
 		size_t kept = 0;                                  \

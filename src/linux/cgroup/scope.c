@@ -17,7 +17,10 @@
 
 #define KILL_TIMEOUT_MS 30000
 
-/* Root in a user namespace is a rootless engine, unless the namespace has a systemd of its own. */
+/*
+ * Root in a user namespace is a rootless engine and uses the user's systemd, unless the namespace runs a
+ * systemd of its own.
+ */
 static bool uses_user_manager(void)
 {
 	struct stat status;
@@ -66,7 +69,10 @@ int scope_locate(const char *cgroups_path, struct cgroup *cgroup, const char **c
 	return directory_check_unused(cgroup->directories.items, err);
 }
 
-/* It tells our unit from a namesake while there is no directory to carry the tag. */
+/*
+ * The unit's Description holds the container's tag. When no directory carries the tag, this tells our unit
+ * from another with the same name.
+ */
 static const char *description(const struct cgroup *cgroup)
 {
 	return text_format("agentbox container %s", cgroup->owner ?: "");
@@ -80,7 +86,7 @@ static unit_properties scope_properties(const char *text, pid_t pid)
 	LIST_APPEND(pids.children, variant_number("u", (uint32_t)pid));
 	unit_add(&properties, "Description", variant_text(text));
 	unit_add(&properties, "PIDs", pids);
-	/* Delegation also lets a user's manager fetch a process from outside its own subtree. */
+	/* Delegate also lets a user's systemd move in a process from outside its own subtree. */
 	unit_add(&properties, "Delegate", variant_number("b", true));
 	unit_add(&properties, "DefaultDependencies", variant_number("b", false));
 	return properties;
@@ -113,7 +119,7 @@ static int unless_gone(int result)
 	return result == -ENOENT ? 0 : result;
 }
 
-/* A unit that failed stays loaded until now, so that an engine can ask whether the OOM killer ended it. */
+/* A failed unit stays loaded until it is reset here, so an engine can ask whether the OOM killer ended it. */
 static int remove_unit(struct bus *bus, const char *unit, struct error *err)
 {
 	int result = bus_stop_unit(bus, unit, err);
@@ -121,7 +127,9 @@ static int remove_unit(struct bus *bus, const char *unit, struct error *err)
 	return unless_gone(result < 0 ? result : bus_reset_failed_unit(bus, unit, err));
 }
 
-/* A namesake can be in another slice, so only its own cgroup tells whether it still has processes. */
+/*
+ * A unit with our name may be in another slice, so ask systemd for its cgroup and look for processes there.
+ */
 static bool is_empty_scope(struct bus *bus, const char *unit)
 {
 	struct error ignored;
@@ -136,7 +144,7 @@ static bool is_empty_scope(struct bus *bus, const char *unit)
 	return populated.set && !populated.value;
 }
 
-/* One that failed, or that systemd has not yet seen to be empty. */
+/* Frees the name of a leftover unit: one that failed, or one that systemd has not yet seen to be empty. */
 static int remove_stale_unit(struct bus *bus, const char *unit, struct error *err)
 {
 	const char *state;
@@ -146,7 +154,7 @@ static int remove_stale_unit(struct bus *bus, const char *unit, struct error *er
 		return unless_gone(result);
 	if (!text_equal(state, "activating") && is_empty_scope(bus, unit))
 		return remove_unit(bus, unit, err);
-	/* This does nothing to a unit that runs. */
+	/* ResetFailedUnit does nothing to a unit that is running. */
 	return unless_gone(bus_reset_failed_unit(bus, unit, err));
 }
 
@@ -166,8 +174,8 @@ static int start_unit(struct bus *bus, const struct cgroup *cgroup, unit_propert
 }
 
 /*
- * systemd puts an underscore before a name that could be a kernel file's,
- * so the path may not be as foreseen.
+ * Finds the scope's directory and tags it. The path may not be the one that we predicted, because systemd
+ * puts an underscore before a name that could clash with a control file.
  */
 static int claim_directory(struct cgroup *cgroup, pid_t pid, struct error *err)
 {
@@ -205,8 +213,8 @@ static bool mounts_cgroups_writable(const struct oci_config *config)
 }
 
 /*
- * The spec's "cgroup ownership": such a container's user may make cgroups
- * below its own, but not touch its limits.
+ * The spec's "cgroup ownership": gives the container's user the directory and the files that the kernel lists
+ * in /sys/kernel/cgroup/delegate. It can then make cgroups below its own, but not change its limits.
  */
 static int hand_over(const char *path, const struct oci_config *config, struct error *err)
 {
@@ -269,10 +277,10 @@ int scope_stop(const struct cgroup *cgroup, struct error *err)
 
 	if (ownership < 0 || ownership == DIRECTORY_ANOTHERS)
 		return ownership < 0 ? ownership : 0;
-	/* systemd would ask politely first, and wait. */
+	/* Kill the processes ourselves, because StopUnit would send SIGTERM first and wait. */
 	if (ownership == DIRECTORY_OURS)
 		TRY(processes_kill_and_wait(cgroup, directory, fd, monotonic_ms() + KILL_TIMEOUT_MS, err));
-	/* An empty scope also ends by itself, so a manager that is away does not keep the container alive. */
+	/* systemd also stops an empty scope by itself, so failing to reach it is not an error. */
 	if (bus_open(cgroup->user_manager, &bus, err) < 0) {
 		log_debug("%s", err->message);
 		return 0;

@@ -11,7 +11,7 @@
 #define NSEC_PER_USEC 1000
 #define NSEC_PER_TICK 10000000
 
-/* One number of the report: where it goes, and the file and key that hold it. */
+/* One number of the statistics: its dotted path in the JSON, and the cgroup file and key that hold it. */
 struct statistic {
 	const char *place, *file, *key;
 	uint64_t scale;
@@ -50,7 +50,7 @@ static const struct statistic v1_figures[] = {
 	{ "memory.cache", "memory.stat", "cache" },
 };
 
-/* NULL if the host lacks it. */
+/* NULL if the host lacks the file. */
 static const char *read_file(const struct cgroup *cgroup, const char *file)
 {
 	const struct cgroup_directory *home =
@@ -227,7 +227,10 @@ static void put_huge_pages(const struct cgroup *cgroup, struct json *stats)
 			continue;
 
 		const char *size = text_format("hugetlb.%s", parts.items[1]);
-		/* Where reservations are counted they include the pages in use. */
+		/*
+		 * Prefer the rsvd files where the kernel has them: they count reserved pages and those in
+		 * use.
+		 */
 		bool reserved = strings_contain(files, text_format("%s.rsvd.%s", size, parts.items[2]));
 		const char *prefix = reserved ? text_format("%s.rsvd", size) : size;
 

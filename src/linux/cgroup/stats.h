@@ -1,3 +1,4 @@
+/* A cgroup's statistics, for `events`. */
 #pragma once
 
 #include "libocispec/json.h"

@@ -71,7 +71,7 @@ static void add_since(unit_properties *properties, unsigned version, const char 
 	LIST_APPEND(*properties, (struct unit_property){ .name = name, .value = value, .since = version });
 }
 
-/* As the kernel reads it: "max", or a number with an optional binary unit. */
+/* Parses an amount as the kernel does: "max", or a number with an optional binary unit. */
 static bool read_amount(const char *text, uint64_t *amount)
 {
 	static const char units[] = "KMGTPE";

@@ -8,7 +8,7 @@
 struct unit_property {
 	const char *name;
 	struct variant value;
-	unsigned since; /* the first version of systemd that takes it, where an older one is still in use */
+	unsigned since; /* the first version of systemd that has it, or 0 if every supported one does */
 };
 typedef OCI_LIST(struct unit_property) unit_properties;
 
@@ -21,14 +21,15 @@ const char *slice_path(const char *slice);
 void unit_add(unit_properties *properties, const char *name, struct variant value);
 
 /*
- * systemd rewrites the files that it knows at each reload, so each such v2 setting becomes a property too.
- * A CPU quota is rounded up, in `settings` as well, to the whole percent that systemd can remember.
+ * At each reload, systemd rewrites the cgroup files that it knows from the unit's properties, so each such v2
+ * setting must become a property too. A CPU quota is rounded up, in `settings` as well, to the whole percent
+ * that systemd can store.
  */
 _must_check_ int unit_add_settings(unit_properties *properties, cgroup_settings settings, bool new_unit,
 				   struct error *err);
 /*
- * systemd knows only lists of allowed devices.
- * It gets the closest that is no stricter: our filter is exact.
+ * systemd can only express an allow-list of devices, so it gets the closest one that is no stricter than the
+ * policy. Our own eBPF filter enforces the exact rules.
  */
 void unit_add_devices(unit_properties *properties, const struct device_policy *policy);
 /* org.systemd.property.NAME. A NAME that ends in Sec takes seconds, and sets the one that ends in USec. */

@@ -56,7 +56,7 @@ static struct oci_uint interpret(const char *text, bool unified, enum cgroup_fig
 
 	if (figure == CGROUP_IO_BYTES && unified)
 		return sum_io_bytes(text);
-	/* v1 counts only on disks that are throttled, so without a disk its total says nothing. */
+	/* v1 counts I/O only on throttled disks, so a total that lists no disk is unknown and not zero. */
 	if (figure == CGROUP_IO_BYTES && !strchr(text, ':'))
 		return (struct oci_uint){ 0 };
 	if (figure == CGROUP_CPU_USEC && !unified)
@@ -64,7 +64,7 @@ static struct oci_uint interpret(const char *text, bool unified, enum cgroup_fig
 	return number;
 }
 
-/* Gives its memory back, since callers run for long. */
+/* Releases what it allocates, since a long-running caller reads the figures again and again. */
 static struct oci_uint read_figure(int fd, bool unified, enum cgroup_figure figure)
 {
 	struct arena_block *mark = arena_mark();
@@ -132,10 +132,10 @@ bool cgroup_oom_watch_fired(struct cgroup_oom_watch *watch)
 
 	if (!kills.set) {
 		cgroup_oom_watch_close(watch);
-		return signals > 1; /* one is for the removal */
+		return signals > 1; /* removing the cgroup signals the eventfd once too */
 	}
 	watch->kills = kills.value;
-	/* v1 signals before it kills. */
+	/* v1 signals the eventfd before it kills, so the count may not have risen yet. */
 	return !unified || kills.value > before;
 }
 

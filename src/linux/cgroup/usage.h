@@ -1,4 +1,4 @@
-/* What a container has used. Only opening needs privilege: reading goes through descriptors. */
+/* A container's resource usage and OOM kills. The files stay open, so only opening them needs privilege. */
 #pragma once
 
 #include "base/error.h"
@@ -22,8 +22,8 @@ struct cgroup_meter {
 
 void cgroup_meter_open(const struct cgroup *cgroup, struct cgroup_meter *meter);
 /*
- * Refreshes `figures`.
- * Once the cgroup is gone, as a scope's is soon after its last process, they stay as they were.
+ * Refreshes `figures`. They keep their last values once the cgroup is gone, as a systemd scope's is soon
+ * after its last process exits.
  */
 void cgroup_meter_read(struct cgroup_meter *meter);
 void cgroup_meter_close(struct cgroup_meter *meter);
@@ -31,7 +31,7 @@ void cgroup_meter_close(struct cgroup_meter *meter);
 struct cgroup_oom_watch {
 	int fd; /* to poll for `events`; -1 with no memory cgroup, or once it is gone */
 	short events;
-	int counter; /* v1: the file whose removal also signals `fd` */
+	int counter; /* v1: memory.oom_control, which counts the kills; -1 on v2 */
 	uint64_t kills;
 };
 

@@ -66,7 +66,7 @@ static bool accept(const char **next, char wanted)
 	return true;
 }
 
-/* Each of these takes the type that the value must have, or NULL to infer one. */
+/* Each parse_ function takes the D-Bus type that the value must have, or NULL to infer one. */
 static bool parse_value(const char **next, const char *type, int depth, struct variant *value);
 
 static bool parse_string(const char **next, char quote, const char *type, struct variant *value)

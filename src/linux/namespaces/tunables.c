@@ -1,4 +1,4 @@
-/* Values that live in a namespace. */
+/* Sets the values that belong to a namespace: the hostname, the domain name and the sysctls. */
 #include "linux/namespaces/namespaces.h"
 
 #include <string.h>
@@ -24,7 +24,7 @@ int sysctls_set(oci_pairs sysctls, struct error *err)
 		const char *path = sysctl_path(setting->key), *value = setting->value;
 		int result;
 
-		/* That file belongs to the host's root, even in a user namespace. */
+		/* Only the host's root may write this file, but the system call works in a user namespace. */
 		if (text_equal(path, "kernel/domainname"))
 			result = setdomainname(value, strlen(value)) < 0 ? negative_errno() : 0;
 		else

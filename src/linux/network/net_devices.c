@@ -1,4 +1,4 @@
-/* linux.netDevices, over rtnetlink. */
+/* Moves the interfaces in `linux.netDevices` into the container, over rtnetlink. */
 #include "linux/network/network.h"
 
 #include <net/if.h>
@@ -36,7 +36,7 @@ static int talk(int socket, uint16_t type, uint16_t flags, const void *body, siz
 		if (left <= 0)
 			return left < 0 ? negative_errno() : -EPROTO;
 		for (; NLMSG_OK(reply, left); reply = NLMSG_NEXT(reply, left)) {
-			/* Both start with an error number, which is 0 for success. */
+			/* Both messages start with an error number, which is 0 for success. */
 			if (reply->nlmsg_type == NLMSG_DONE || reply->nlmsg_type == NLMSG_ERROR)
 				return *(const int *)NLMSG_DATA(reply);
 			if (answers)

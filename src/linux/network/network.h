@@ -1,3 +1,4 @@
+/* Sets up a container's network namespace. */
 #pragma once
 
 #include <sys/types.h>
@@ -5,10 +6,13 @@
 #include "base/error.h"
 #include "libocispec/oci.h"
 
-/* In the caller's namespace. */
+/* Brings up `lo` in the caller's network namespace. */
 _must_check_ int loopback_bring_up(struct error *err);
 
-/* Moves the caller to a new namespace for the engine to wire. `kept` is the one that it left. */
+/*
+ * Moves the caller to a decoy network namespace. The engine adds its interfaces to that one, and the
+ * workload's private namespace stays loopback-only. `kept` is the private one, for network_leave_decoy.
+ */
 _must_check_ int network_enter_decoy(int *kept, struct error *err);
 _must_check_ int network_leave_decoy(int kept, struct error *err);
 

@@ -1,4 +1,4 @@
-/* The loopback-only namespace. */
+/* The workload's loopback-only network namespace, and the decoy that the engine configures in its place. */
 #include "linux/network/network.h"
 
 #include <net/if.h>

@@ -30,7 +30,9 @@ int process_grant(const struct process_plan *plan, pid_t pid, struct error *err)
 	if (result < 0)
 		return fail_code(err, result, "cannot set oomScoreAdj to %" PRId64, score->value);
 
-	/* Only upwards for now: a low limit would break the set-up itself. */
+	/*
+	 * Only raise hard limits here. process_restrict lowers them later, as a low one would break set-up.
+	 */
 	FOR_EACH (limit, plan->rlimits) {
 		struct rlimit current;
 
@@ -45,7 +47,10 @@ int process_grant(const struct process_plan *plan, pid_t pid, struct error *err)
 	return 0;
 }
 
-/* The profile refuses these in a config, but a desktop's user may have them to pass on. */
+/*
+ * The profile refuses a raised RLIMIT_RTPRIO or RLIMIT_NICE in a config, but the process could still inherit
+ * one from the caller, as desktop sessions often have them.
+ */
 static int give_up_priority(struct error *err)
 {
 	struct rlimit nice;
@@ -75,7 +80,7 @@ int process_set_cpus(pid_t pid, const struct bitmap *cpus, struct error *err)
 {
 	struct bitmap all;
 
-	/* The kernel cuts the mask down to the cpuset. */
+	/* Without `cpus`, ask for every CPU: the kernel cuts the mask down to the cpuset. */
 	memset(&all, 0xff, sizeof(all));
 	if (syscall(SYS_sched_setaffinity, pid, sizeof(all), cpus ?: &all) < 0 && cpus)
 		return fail_errno(err, "cannot apply process.execCPUAffinity");

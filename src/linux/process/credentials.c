@@ -1,4 +1,7 @@
-/* Ids and capabilities. Each step spends the privilege that the one before it needed. */
+/*
+ * Sets the process's ids and capabilities. The order matters: each step gives up a privilege that an earlier
+ * one needs.
+ */
 #include "linux/process/process_steps.h"
 
 #include <grp.h>
@@ -29,7 +32,7 @@ int groups_apply(const struct oci_user *user, struct error *err)
 
 	int code = errno;
 
-	/* A user namespace with one mapped group can never change its groups. */
+	/* The kernel forbids setgroups in a user namespace whose /proc/self/setgroups says "deny". */
 	if (code == EPERM && procfs_read("self/setgroups", &policy) == 0 && text_after(policy, "deny"))
 		return 0;
 	return fail_code(err, code, "cannot apply process.user.additionalGids");
@@ -40,7 +43,7 @@ static int limit_bounding_set(uint64_t wanted, struct error *err)
 	for (int number = 0; number < 64; number++) {
 		if ((wanted & BIT(number)) || prctl(PR_CAPBSET_DROP, number, 0, 0, 0) == 0)
 			continue;
-		/* Past the last one that this kernel has; every supported kernel has this many. */
+		/* EINVAL: past this kernel's last capability. All supported kernels reach this one. */
 		if (errno == EINVAL && number > CAP_CHECKPOINT_RESTORE)
 			break;
 		return fail_errno(err, "cannot limit the bounding set");
@@ -80,7 +83,7 @@ int credentials_apply(const struct process *process, struct error *err)
 	if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0 || setresgid(user->gid, user->gid, user->gid) < 0 ||
 	    setresuid(user->uid, user->uid, user->uid) < 0 || prctl(PR_SET_KEEPCAPS, 0, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot become the user %u:%u", user->uid, user->gid);
-	/* Changing ids sets this to the host's fs.suid_dumpable. */
+	/* Changing ids resets the dumpable flag to the host's fs.suid_dumpable. */
 	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot stay non-dumpable");
 	TRY(check_ids(user, err));

@@ -14,7 +14,10 @@
 #define NULL_DEVICE makedev(1, 3)
 #define PTMX_DEVICE makedev(5, 2)
 
-/* By the time of an `exec`, the workload may have put anything under that name. */
+/*
+ * Opens `path` only if it is the expected device. By the time of an `exec`, the workload may have replaced
+ * it.
+ */
 static int open_device(const char *path, dev_t device, int flags)
 {
 	_cleanup_close_ int found = sys_openat2(AT_FDCWD, path, O_PATH | O_CLOEXEC, RESOLVE_NO_MAGICLINKS);
@@ -68,7 +71,7 @@ int streams_prepare(const struct oci_user *user, struct error *err)
 			return fail(err, EINVAL,
 				    "descriptor %d would let the container out: it is a host folder", fd);
 
-		/* Through the host's /dev/null, the container's root could change that node's mode. */
+		/* Use the container's /dev/null, or its root could fchmod the host's through this stream. */
 		if (S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE) {
 			_cleanup_close_ int own = open_device("/dev/null", NULL_DEVICE, O_RDWR);
 
@@ -76,8 +79,8 @@ int streams_prepare(const struct oci_user *user, struct error *err)
 				return fail_errno(err, "cannot reopen /dev/null");
 		}
 		/*
-		 * So that the user can open /dev/stdout.
-		 * A file or terminal of the caller's keeps its owner.
+		 * Give a pipe to the container's user, who could otherwise not open /dev/stdout. A file or
+		 * terminal of the caller's keeps its owner.
 		 */
 		if (S_ISFIFO(status.st_mode) && status.st_uid != user->uid &&
 		    fchown(fd, user->uid, (gid_t)-1) < 0 && errno != EPERM && errno != EINVAL &&

@@ -6,7 +6,10 @@
 #include "base/error.h"
 #include "libocispec/oci.h"
 
-/* Names the directories that will be the container's own, and so ours to remove. Either may be NULL. */
+/*
+ * Gives the resctrl control group and monitoring group that belong to this container alone, and that
+ * rdt_remove will remove. Either may be NULL.
+ */
 _must_check_ int rdt_locate(const struct oci_intel_rdt *rdt, const char *id, const char **group,
 			    const char **monitor, struct error *err);
 /* Makes the groups if they are missing, and writes the schemata. */

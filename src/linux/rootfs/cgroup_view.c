@@ -21,7 +21,7 @@ static int make_unified(const struct rootfs_plan *plan, const struct mount_plan 
 	if (result != -EPERM && result != -EBUSY)
 		return result;
 
-	/* Only the owner of the cgroup namespace can mount it. */
+	/* Mounting cgroup2 needs CAP_SYS_ADMIN over the cgroup namespace. Without it, bind the host's. */
 	bool own_only = plan->has_cgroup_namespace && plan->cgroup->directories.count > 0;
 
 	return bind_host_directory(own_only ? plan->cgroup->directories.items[0].path : HOST_CGROUPS, mount,
@@ -74,7 +74,7 @@ int cgroup_view_mount(const struct rootfs *rootfs, const struct mount_plan *moun
 							    : 0 };
 	int result = mount_change(*tree, readonly, false);
 
-	/* In a cgroup namespace they stand for new mounts, which have no tie to the host's. */
+	/* With a cgroup namespace these binds replace new mounts, so they must not propagate like binds. */
 	if (result == 0 && plan->has_cgroup_namespace)
 		result = mount_propagate(*tree, MS_PRIVATE | MS_REC);
 	return result < 0 ? fail_code(err, result, "cannot apply its options") : 0;

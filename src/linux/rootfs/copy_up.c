@@ -42,7 +42,10 @@ static int make_like(int from, const struct stat *status, int to, const char *na
 	return inner < 0 ? negative_errno() : copy_entries(from, inner, depth + 1);
 }
 
-/* `from` may change under us, so each entry is pinned first. Nobody else can reach `to` yet. */
+/*
+ * `from` may change while we copy, so each entry is opened once with O_PATH and then used only through that
+ * descriptor. `to` is still detached, so names in it are safe to use.
+ */
 static int copy_entries(int from, int to, int depth)
 {
 	oci_strings names;

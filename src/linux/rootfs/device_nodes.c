@@ -40,7 +40,7 @@ static bool is_node(int fd, const struct device_node *node)
 	       (S_ISFIFO(node->mode) || status.st_rdev == makedev(node->major, node->minor));
 }
 
-/* The host keeps a device under its usual name, and udev also under its numbers. */
+/* Looks for the device on the host, under the same path and then under udev's /dev/char or /dev/block. */
 static int open_on_host(const struct device_node *node)
 {
 	const char *paths[] = { node->path,
@@ -77,7 +77,7 @@ static int bind_node(const struct rootfs *rootfs, const struct device_node *node
 
 	if (target < 0)
 		return fail_errno(err, "cannot open the mount point");
-	/* A device is still writable on a read-only mount, but the host's node keeps its mode and owner. */
+	/* A read-only mount still allows writes to the device, but not chmod or chown of the host's node. */
 	return mount_bind(source, target, rootfs->plan->policy->hardened ? MOUNT_ATTR_RDONLY : 0, err);
 }
 
@@ -101,7 +101,7 @@ static int make_node(const struct rootfs *rootfs, const struct device_node *node
 	if (errno != EEXIST && errno != EPERM)
 		return fail_errno(err, "mknod");
 
-	/* The image or a mount may have put anything under that name. */
+	/* The image or a mount may have put anything under that name. Unless it is this device, cover it. */
 	_cleanup_close_ int existing = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
 	return existing >= 0 && is_node(existing, node) ? 0 : bind_node(rootfs, node, dir, name, err);
@@ -163,7 +163,7 @@ int devices_populate(const struct rootfs *rootfs, struct error *err)
 {
 	const struct rootfs_plan *plan = rootfs->plan;
 
-	/* That /dev is the host's, or someone else's. */
+	/* A /dev that is a bind mount belongs to the host or to someone else, so add nothing to it. */
 	if (plan_find_bind(plan, "/dev"))
 		return 0;
 

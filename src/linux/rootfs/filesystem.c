@@ -1,4 +1,4 @@
-/* Mounts of a new filesystem. */
+/* Mounts a new filesystem, such as a tmpfs or proc. Bind mounts are in bind.c. */
 #include "linux/rootfs/rootfs_steps.h"
 
 #include <string.h>
@@ -22,7 +22,7 @@ static bool is_dev(const struct mount_plan *mount)
 	return is_type(mount, "tmpfs") && text_equal(mount->destination, "/dev");
 }
 
-/* A tmpfs has yet to get its files and mount points, and is made read-only last. */
+/* A read-only tmpfs still has to get its files and mount points, so rootfs_seal makes it read-only later. */
 static bool starts_writable(const struct mount_plan *mount)
 {
 	return is_type(mount, "tmpfs");
@@ -58,7 +58,10 @@ static bool has_long_value(oci_strings parameters)
 	return false;
 }
 
-/* An overlay's list of layers can be too long for anything but mount(2). The target is still a descriptor. */
+/*
+ * Falls back to mount(2) for a value that is too long for fsconfig, such as an overlay's list of layers. It
+ * mounts on "." after fchdir, so the target's path is not resolved again.
+ */
 static int mount_long(const struct rootfs *rootfs, const struct mount_plan *mount, oci_strings parameters,
 		      int target, int *tree, struct error *err)
 {
@@ -79,7 +82,7 @@ static int make_tree(const struct rootfs *rootfs, const struct mount_plan *mount
 	const char *label = rootfs->plan->label;
 	int result = mount_new(mount->spec->type, mount->source, parameters, attributes, tree, err);
 
-	/* A sysfs can only be made by the owner of the network namespace. */
+	/* Mounting sysfs needs CAP_SYS_ADMIN over the network namespace. Without it, bind the host's. */
 	if (result == -EPERM && is_type(mount, "sysfs") && rootfs->plan->in_user_namespace)
 		return bind_host_directory("/sys", mount, tree, err);
 	TRY(result);

@@ -1,4 +1,4 @@
-/* /etc/hosts for a private network, where the address that the engine gave the hostname leads nowhere. */
+/* Rewrites /etc/hosts for a private network, where the engine's address for the hostname is unreachable. */
 #include "linux/rootfs/rootfs_steps.h"
 
 #include <string.h>
@@ -51,8 +51,8 @@ const char *hosts_rewrite(const char *original, const char *hostname, bool throu
 		}
 		has_localhost |= is_loopback(words.items[0]) && strings_contain(names, "localhost");
 		/*
-		 * The gateway reads the original, and the workload has to ask it for an
-		 * address that works.
+		 * With a gateway, drop the other entries, so that the workload asks the gateway's name server
+		 * and gets a synthetic address. The gateway reads the original file itself.
 		 */
 		if (!through_gateway || is_loopback(words.items[0]))
 			builder_format(&text, "%s\n", strings_join(words, "\t"));
@@ -67,7 +67,7 @@ static int mount_text(const struct rootfs *rootfs, const char *path, const char 
 {
 	_cleanup_close_ int target = -1;
 
-	/* An image that has no such file and cannot be given one goes without. */
+	/* If the image lacks the file and the mount point cannot be made, do without it. */
 	if (mount_open_target(rootfs, path, "bind", S_IFREG, &target, err) < 0)
 		return err->code == EROFS || err->code == EACCES || err->code == EOVERFLOW
 			       ? 0

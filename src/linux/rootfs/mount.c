@@ -1,3 +1,4 @@
+/* Helpers for the kernel's descriptor-based mount API, and the checks on a mount point. */
 #include "linux/rootfs/rootfs_steps.h"
 
 #include <linux/magic.h>
@@ -25,7 +26,7 @@ static const char *const replaceable_in_proc[] = {
 	"/proc/sys/fs/binfmt_misc",
 };
 
-/* The kernel leaves its reason in the context, as "e TEXT". */
+/* The kernel logs why a mount failed in the fsopen context, where read() returns it as "e TEXT". */
 static int fail_in_context(int context, const char *what, struct error *err)
 {
 	int code = errno;
@@ -143,7 +144,10 @@ static int open_real_directory(const struct rootfs *rootfs, const char *path)
 int mount_open_target(const struct rootfs *rootfs, const char *path, const char *type, mode_t kind,
 		      int *target, struct error *err)
 {
-	/* Through a link, an image could put these where a volume exposes them or a mask misses them. */
+	/*
+	 * Refuse a link on the way to proc or sysfs. An image could use one to mount them inside a volume, or
+	 * where the masked paths miss them.
+	 */
 	bool needs_real_directory = text_equal(type, "proc") || text_equal(type, "sysfs") ||
 				    text_equal(path_clean(path), "/proc") ||
 				    text_equal(path_clean(path), "/sys");
@@ -174,7 +178,10 @@ int mount_attach(int tree, int target, struct error *err)
 	int code = errno;
 	struct stat from, to;
 
-	/* Docker looks for these words to give its hint about files and directories. */
+	/*
+	 * Report ENOTDIR: Docker looks for "not a directory" to hint that a file and a directory are mixed
+	 * up.
+	 */
 	if (fstat(tree, &from) == 0 && fstat(target, &to) == 0 &&
 	    S_ISDIR(from.st_mode) != S_ISDIR(to.st_mode))
 		code = ENOTDIR;

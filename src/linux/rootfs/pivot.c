@@ -1,4 +1,4 @@
-/* The change of root. */
+/* Makes the assembled filesystem the process's root, with pivot_root or chroot. */
 #include "linux/rootfs/rootfs_steps.h"
 
 #include "base/list.h"
@@ -6,7 +6,7 @@
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 
-/* The old root is left stacked on the new one, so that the image needs no directory for it. */
+/* pivot_root(".", ".") stacks the old root on the new one, so the image needs no directory to hold it. */
 static int pivot(const struct rootfs *rootfs)
 {
 	_cleanup_close_ int old_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -17,13 +17,16 @@ static int pivot(const struct rootfs *rootfs)
 		TRY(mount_propagate(old_root, MS_SLAVE));
 	if (syscall(SYS_pivot_root, ".", ".") < 0)
 		return negative_errno();
-	/* Otherwise the unmounts would reach the host. */
+	/* Make the old root's mounts slaves, or unmounting them would propagate to the host. */
 	if (rootfs->plan->propagation & MS_SHARED)
 		TRY(mount_propagate(old_root, MS_SLAVE | MS_REC));
 	return sys_unmount(".", UNMOUNT_DETACH) < 0 ? negative_errno() : 0;
 }
 
-/* While the host's proc or sysfs is in the namespace, a user namespace may mount a new and unmasked one. */
+/*
+ * The kernel lets a user namespace mount a new, unmasked proc or sysfs as long as a fully visible one is in
+ * the mount namespace. chroot leaves the host's there, so remove them.
+ */
 static int remove_host_kernel_mounts(const struct rootfs_plan *plan)
 {
 	char *table;
@@ -43,14 +46,14 @@ static int remove_host_kernel_mounts(const struct rootfs_plan *plan)
 
 		if (path_within(path, plan->path) || sys_mount(NULL, path, NULL, MS_SLAVE | MS_REC, NULL) < 0)
 			continue;
-		/* One that is locked in place can still be covered. */
+		/* A mount inherited into a user namespace is locked against unmounting, so cover it. */
 		if (sys_unmount(path, UNMOUNT_DETACH) < 0 && sys_mount("tmpfs", path, "tmpfs", 0, NULL) < 0)
 			return negative_errno();
 	}
 	return 0;
 }
 
-/* For a host that runs from an initial ramdisk, which cannot be pivoted away from. */
+/* For --no-pivot: pivot_root fails on a host that runs from its initramfs. */
 static int move_over_root(const struct rootfs *rootfs)
 {
 	TRY(remove_host_kernel_mounts(rootfs->plan));

@@ -1,4 +1,4 @@
-/* The container's filesystem. Set-up goes: assemble, (hooks), enter, (console), seal. */
+/* Builds the container's filesystem. The order is: assemble, the hooks, enter, bind the console, seal. */
 #pragma once
 
 #include "policy/plan.h"
@@ -7,7 +7,7 @@
 struct rootfs {
 	const struct rootfs_plan *plan;
 	struct root root;
-	int channel; /* to the runtime, which opens what this process may not */
+	int channel; /* to the runtime, which opens the files that this process may not */
 	int dev;     /* the tmpfs that we mounted on /dev, or -1 */
 	int scratch; /* the profile's tmpfs, or -1 */
 	int empty;   /* the tmpfs that masks directories, or -1 */
@@ -24,13 +24,16 @@ struct rootfs {
 
 void rootfs_close(struct rootfs *rootfs);
 
-/* `approached`: the image is the working directory. Root in a user namespace may be unable to walk there. */
+/*
+ * With `approached`, the working directory is the image already, and is opened as ".". Root in a user
+ * namespace may lack the permission to reach the image by its path.
+ */
 _must_check_ int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err);
 /* Makes the root the working directory, where createContainer hooks expect it. */
 _must_check_ int rootfs_visit(const struct rootfs *rootfs, struct error *err);
 _must_check_ int rootfs_enter(struct rootfs *rootfs, struct error *err);
 _must_check_ int rootfs_bind_console(const struct rootfs *rootfs, int terminal, struct error *err);
-/* Masks, and makes read-only whatever should be. Nothing can be added afterwards. */
+/* Applies the masked paths and everything that is to be read-only. Nothing can be added afterwards. */
 _must_check_ int rootfs_seal(struct rootfs *rootfs, struct error *err);
 
 /* A detached copy of a bind's source. `user_namespace` is for an id-mapped one, and otherwise -1. */

@@ -14,7 +14,7 @@ _must_check_ int mount_reconfigure(int mount, oci_strings parameters, struct err
 _must_check_ int mount_clone(int source, bool recursive);
 _must_check_ int mount_change(int mount, struct mount_attributes attributes, bool recursive);
 _must_check_ int mount_propagate(int mount, uint32_t flags);
-/* Where a mount of `type` may go, made if it is missing. `kind` is S_IFDIR or S_IFREG. */
+/* Opens the mount point for a mount of `type`, and creates it if need be. `kind` is S_IFDIR or S_IFREG. */
 _must_check_ int mount_open_target(const struct rootfs *rootfs, const char *path, const char *type,
 				   mode_t kind, int *target, struct error *err);
 _must_check_ int mount_attach(int tree, int target, struct error *err);
@@ -26,7 +26,7 @@ bool mount_is_root(const struct rootfs *rootfs, int fd);
 
 _must_check_ int bind_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
 			    struct error *err);
-/* Stands in for a filesystem that a user namespace may not mount. */
+/* Binds the host's directory in place of a filesystem that a user namespace may not mount. */
 _must_check_ int bind_host_directory(const char *path, const struct mount_plan *mount, int *tree,
 				     struct error *err);
 _must_check_ int bind_remount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
@@ -38,18 +38,18 @@ _must_check_ int cgroup_view_mount(const struct rootfs *rootfs, const struct mou
 _must_check_ int directory_copy(int from, int to, struct error *err);
 
 _must_check_ int devices_populate(const struct rootfs *rootfs, struct error *err);
-/* The container's /dev/null or the host's, checked to be what it says. */
+/* Opens the container's /dev/null with O_PATH. -ENODEV if it is not the null device. */
 _must_check_ int device_open_null(const struct rootfs *rootfs);
 
 /* Attaches the profile's tmpfs at `place`, where the root will then cover it. */
 _must_check_ int scratch_make(struct rootfs *rootfs, int place, struct error *err);
-/* A root whose changes go to that tmpfs, detached. */
+/* Makes a detached root whose changes go to that tmpfs: an overlay on the image, or a new directory. */
 _must_check_ int scratch_make_root(const struct rootfs *rootfs, const struct root *image, int *tree,
 				   struct error *err);
 _must_check_ int scratch_mount(const struct rootfs *rootfs, const struct root *image, struct error *err);
 
-/* Before anything is mounted, so that a link cannot lead into a volume. */
+/* Reads the original /etc/hosts. Call it before the config's mounts, so a link cannot lead into a volume. */
 const char *hosts_read_original(const struct rootfs *rootfs);
-/* /etc/hosts, and /etc/resolv.conf if the gateway answers look-ups. */
+/* Mounts the rewritten /etc/hosts, and an /etc/resolv.conf if the gateway answers look-ups. */
 _must_check_ int hosts_mount(const struct rootfs *rootfs, const char *original, struct error *err);
 const char *hosts_rewrite(const char *original, const char *hostname, bool through_gateway);

@@ -47,8 +47,8 @@ static int mount_empty(const struct rootfs *rootfs, const char *path, const char
 }
 
 /*
- * The top of an overlay shows the upper directory's owner and mode.
- * Podman's roots are not even their owner's to write.
+ * An overlay's top directory shows the owner and mode of the upper one, so copy them from `lower`. Write
+ * permission for the owner is added, because the top of Podman's roots lacks it.
  */
 static int make_upper(const struct rootfs *rootfs, const char *name, int lower, int *upper, struct error *err)
 {

@@ -28,7 +28,7 @@ static int make_path_readonly(struct rootfs *rootfs, int target, struct error *e
 	return mount_bind(target, target, MOUNT_ATTR_RDONLY, err);
 }
 
-/* One empty tmpfs covers every directory. */
+/* One empty, read-only tmpfs is bound over every masked directory. */
 static int mask_directory(struct rootfs *rootfs, int target, struct error *err)
 {
 	oci_strings parameters = STRINGS("ro");
@@ -84,7 +84,7 @@ int rootfs_seal(struct rootfs *rootfs, struct error *err)
 	TRY(for_each_path(rootfs, plan->spec->readonly_paths, "cannot protect", make_path_readonly, err));
 	TRY(for_each_path(rootfs, plan->spec->masked_paths, "cannot mask", mask, err));
 
-	/* Last: nothing can be bound from an unbindable root. It has been private all along. */
+	/* Set the root's propagation last, because nothing can be bound from an unbindable mount. */
 	int result = plan->propagation & (MS_SHARED | MS_SLAVE | MS_UNBINDABLE)
 			     ? mount_propagate(rootfs->root.fd, plan->propagation)
 			     : 0;

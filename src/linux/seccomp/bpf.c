@@ -34,7 +34,10 @@ bpf_label bpf_load(bpf_draft *draft, size_t word, bpf_label next)
 
 bpf_label bpf_branch(bpf_draft *draft, uint16_t test, uint32_t operand, bpf_label yes, bpf_label no)
 {
-	/* A branch skips 255 instructions at most, and a jump added for `no` moves `yes` away by one. */
+	/*
+	 * A conditional branch skips at most 255 instructions, so a farther target needs an extra jump. `yes`
+	 * is tested with a margin of one, because a jump added for `no` moves it further away.
+	 */
 	if (draft->count - yes >= UINT8_MAX)
 		yes = bpf_jump(draft, yes);
 	if (draft->count - no > UINT8_MAX)
@@ -48,7 +51,7 @@ bpf_label bpf_if(bpf_draft *draft, size_t word, uint16_t test, uint32_t operand,
 	return bpf_load(draft, word, bpf_branch(draft, test, operand, yes, no));
 }
 
-/* Numbers that go to the same place. */
+/* Consecutive numbers, from `first` up, that jump to the same target. */
 struct number_range {
 	uint32_t first;
 	bpf_label target;

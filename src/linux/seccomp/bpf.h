@@ -1,6 +1,6 @@
 /*
- * Classic BPF. It only jumps forwards, so a program is built from its end: each function takes the labels
- * of where to go next, and returns the label of what it added.
+ * An assembler for classic BPF. Jumps only go forwards, so a program is built from its end: each function
+ * takes the labels of where to go next, and returns the label of what it added.
  */
 #pragma once
 
@@ -34,7 +34,7 @@ bpf_label bpf_jump(bpf_draft *draft, bpf_label target);
 /* Any instruction that is neither a jump nor a return. */
 bpf_label bpf_step(bpf_draft *draft, uint16_t code, uint32_t operand, bpf_label next);
 bpf_label bpf_load(bpf_draft *draft, size_t word, bpf_label next);
-/* `test` is BPF_JEQ, BPF_JGT, BPF_JGE or BPF_JSET, of what was last loaded. */
+/* `test` is BPF_JEQ, BPF_JGT, BPF_JGE or BPF_JSET, and compares the word last loaded with `operand`. */
 bpf_label bpf_branch(bpf_draft *draft, uint16_t test, uint32_t operand, bpf_label yes, bpf_label no);
 /* Loads a word, and branches on it. */
 bpf_label bpf_if(bpf_draft *draft, size_t word, uint16_t test, uint32_t operand, bpf_label yes, bpf_label no);
@@ -45,7 +45,10 @@ bpf_label bpf_include(bpf_draft *draft, const struct filter *program);
 /* Sets the code and the length of `program`, and leaves its flags. */
 void bpf_finish(bpf_draft *draft, bpf_label start, struct filter *program);
 
-/* The kernel's verdict on a call. An instruction that neither we nor libseccomp write kills. */
+/*
+ * Interprets the program, to give the verdict that the kernel would. An instruction that neither we nor
+ * libseccomp generate gives SECCOMP_RET_KILL_PROCESS.
+ */
 uint32_t bpf_run(const struct filter *program, const struct seccomp_data *call);
 
 static inline uint32_t verdict_action(uint32_t verdict)

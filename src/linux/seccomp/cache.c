@@ -1,4 +1,7 @@
-/* A key's hash picks one of a fixed number of files, so the cache is bounded without ever being swept. */
+/*
+ * The cache of compiled seccomp filters. A key's hash picks one of a fixed number of files, so the cache has
+ * a bounded size and never needs cleaning.
+ */
 #include "linux/seccomp/cache.h"
 
 #include <string.h>
@@ -12,12 +15,14 @@
 #define SLOTS 128
 #define MAX_ENTRY_SIZE (96 * KIB)
 
-/* Which file libseccomp is. Asking for its version would mean loading it. */
+/*
+ * Identifies the installed libseccomp by its file's stat, since asking for its version would mean loading it.
+ */
 struct library_stamp {
 	uint64_t device, inode, size, changed_seconds, changed_nanoseconds;
 };
 
-/* Followed by the key and the library's path, each with its NUL. */
+/* A cache file. The code is followed by the key and the library's path, each with its NUL. */
 struct cache_entry {
 	uint64_t checksum; /* of the code */
 	struct library_stamp library;
@@ -74,7 +79,7 @@ static int open_directory(bool create)
 	return only_we_can_write(dir, &status) ? fd_take(&dir) : -1;
 }
 
-/* A NUL follows the `size` bytes. */
+/* The result has an extra NUL after its `size` bytes, so that the strings in a damaged file still end. */
 static const struct cache_entry *read_entry(const char *key, size_t *size)
 {
 	_cleanup_close_ int dir = open_directory(false);

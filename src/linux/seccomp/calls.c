@@ -110,7 +110,7 @@ const struct call known_calls[] = {
 	/* Facts about the machine. */
 	ANY(uname), ANY(sysinfo), ANY(getrandom),
 
-	/* What the host's probes make a process call. */
+	/* Called by code that the kernel injects when the host traces a process with uprobes. */
 	NEW(uretprobe, ON_X86(335)), NEW(uprobe, ON_X86(336)),
 
 #undef SECTION
@@ -175,7 +175,7 @@ const struct call known_calls[] = {
 
 #undef SECTION
 #define SECTION TREAT_MISSING
-	/* A filter cannot see what these ask for. */
+	/* These take their requests in memory, which a seccomp filter cannot read. */
 	NEW(clone3, 435), NEW(openat2, 437), NEW(io_uring_setup, 425), NEW(io_uring_enter, 426),
 	NEW(io_uring_register, 427),
 

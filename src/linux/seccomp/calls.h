@@ -15,16 +15,16 @@ enum treatment {
 	TREAT_ALLOW,
 	TREAT_DEBUGGING, /* allowed by agent, denied by strict */
 
-	/* Allowed unless the arguments ask for: */
+	/* The rest are allowed unless the arguments ask for the following. IN_N: the mode is argument N. */
 	TREAT_MODE_IN_1, /* the setuid bit */
 	TREAT_MODE_IN_2,
-	TREAT_CREATION_MODE_IN_2, /* the setuid bit, and the flags before it create a file */
+	TREAT_CREATION_MODE_IN_2, /* the setuid bit, with open flags that create a file */
 	TREAT_CREATION_MODE_IN_3,
 	TREAT_CLONE, /* a new namespace */
 	TREAT_UNSHARE,
 	TREAT_SOCKET,  /* an unusual family or netlink protocol */
-	TREAT_IOCTL,   /* typing into a terminal */
-	TREAT_SECCOMP, /* a listener */
+	TREAT_IOCTL,   /* typing into a terminal (TIOCSTI, TIOCLINUX) */
+	TREAT_SECCOMP, /* a notification listener (SECCOMP_FILTER_FLAG_NEW_LISTENER) */
 
 	TREATMENT_COUNT,
 };

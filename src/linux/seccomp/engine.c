@@ -1,6 +1,7 @@
 /*
- * libseccomp compiles the rules. In front of its program goes one of ours, for what it cannot do:
- * rules for calls newer than it is, ENOSYS for calls newer than the config is, and ranges of allowed calls.
+ * Compiles the engine's filter, the config's `linux.seccomp`. libseccomp compiles the rules, and our own BPF
+ * goes in front of its program for what it cannot do: rules for calls that it is too old to know, ENOSYS for
+ * calls newer than any that the config names, and range checks for the allowed calls.
  */
 #include "linux/seccomp/engine.h"
 
@@ -15,7 +16,7 @@
 #include "linux/seccomp/library.h"
 #include "linux/seccomp/rules.h"
 
-/* A tree gains nothing on fewer calls, and libseccomp 2.5 miscompiles an empty one. */
+/* libseccomp's binary tree gains nothing on fewer rules, and version 2.5 miscompiles an empty tree. */
 #define FEWEST_RULES_FOR_A_TREE 32
 #define OPTIMIZE_AS_TREE 2
 
@@ -62,9 +63,9 @@ static int native_number(const struct compiler *compiler, const struct rule *rul
 }
 
 /*
- * Most of an engine's filter is calls that are allowed whatever their arguments. As ranges they make a
- * program a third as long, which the kernel loads that much sooner. Another ABI has other numbers, and needs
- * the rules.
+ * Most of an engine's filter is calls that are allowed whatever their arguments. Testing them as ranges of
+ * numbers makes the program a third as long, and the kernel loads it that much faster. This is done only for
+ * a filter with one ABI: another ABI has other numbers, so libseccomp needs every rule.
  */
 static void find_plainly_allowed(struct compiler *compiler)
 {
@@ -136,7 +137,7 @@ static int export_program(const struct compiler *compiler, struct filter *progra
 	return 0;
 }
 
-/* `test` is BPF_JEQ, BPF_JGT or BPF_JGE, of the argument's masked bits. */
+/* Compares the argument's masked bits with `value`, 32 at a time. `test` is BPF_JEQ, BPF_JGT or BPF_JGE. */
 static bpf_label emit_comparison(bpf_draft *draft, const struct abi *abi, unsigned argument, uint64_t mask,
 				 uint16_t test, uint64_t value, bpf_label yes, bpf_label no)
 {
@@ -268,7 +269,10 @@ static int compile(const struct oci_seccomp *config, bool native_only, struct fi
 	return 0;
 }
 
-/* Through the schema, so that no field can be forgotten. The listener differs from container to container. */
+/*
+ * The key is the config encoded through its schema, so that no field can be forgotten. The listener's path
+ * and metadata are left out: they differ for each container and do not change the program.
+ */
 static const char *cache_key(struct oci_seccomp config, bool native_only)
 {
 	config.listener_path = config.listener_metadata = NULL;

@@ -1,4 +1,7 @@
-/* libseccomp, loaded only when there is something to compile. Never open it inside a container. */
+/*
+ * libseccomp, loaded with dlopen only when there is something to compile. Never open it inside a container,
+ * where the library would come from the image.
+ */
 #pragma once
 
 #include <seccomp.h>

@@ -1,9 +1,10 @@
 /*
- * A binary search over runs of numbers that are treated alike. No argument is read before the number is
- * settled, so the kernel can see which calls are always allowed and skip the filter for them.
+ * Compiles the profile's allow-lists to BPF, as a binary search over ranges of call numbers. No argument is
+ * read until the call is known, so the kernel's seccomp action cache can see which calls are always allowed
+ * and skip the filter for them.
  *
- * Every argument tested here is 32 bits wide in the kernel, which ignores the rest of the register.
- * So must we, or setting a high bit would get round the test.
+ * Every argument tested here is 32 bits wide in the kernel, which ignores the rest of the register. The
+ * filter must ignore it too, or setting a high bit would get round the test.
  */
 #include "linux/seccomp/lists.h"
 
@@ -28,7 +29,7 @@ static bpf_label deny_bits(bpf_draft *draft, unsigned argument, uint32_t bits, c
 	return bpf_if(draft, WORD_LOW(argument), BPF_JSET, bits, to->denied, to->allowed);
 }
 
-/* Unless a file is being created, the mode is whatever the register held. */
+/* Test the mode only if the flags create a file. Otherwise that argument is unused and may hold anything. */
 static bpf_label check_creation(bpf_draft *draft, unsigned mode, const struct outcomes *to)
 {
 	return bpf_if(draft, WORD_LOW(mode - 1), BPF_JSET, CREATING_FLAGS,
@@ -104,8 +105,8 @@ static int choose_treatments(const struct syscall_policy *policy, uint8_t by_num
 			return fail(err, EINVAL, "allow-syscalls: there is no system call named \"%s\"",
 				    *name);
 		/*
-		 * With a listener of its own, a workload could answer the calls that we
-		 * deny by notification.
+		 * seccomp(2) keeps its check even if it is listed. With a notification listener of its own, a
+		 * workload could answer the calls that we deny by notification.
 		 */
 		if (call->number >= 0 && call->treatment != TREAT_SECCOMP)
 			by_number[call->number] = TREAT_ALLOW;

@@ -48,7 +48,7 @@ static const struct named_value load_flags[] = {
 	{ 0 },
 };
 
-/* One that this machine cannot run is accepted and needs no code. */
+/* An architecture that this machine cannot run is accepted, and adds nothing to the filter. */
 static const oci_strings architectures = STRINGS(
 	"SCMP_ARCH_AARCH64", "SCMP_ARCH_ARM", "SCMP_ARCH_LOONGARCH64", "SCMP_ARCH_M68K", "SCMP_ARCH_MIPS",
 	"SCMP_ARCH_MIPS64", "SCMP_ARCH_MIPS64N32", "SCMP_ARCH_MIPSEL", "SCMP_ARCH_MIPSEL64",
@@ -197,7 +197,7 @@ int rules_flags(const struct oci_seccomp *config, unsigned *flags, struct error 
 		notifies |= text_equal(entry->action, "SCMP_ACT_NOTIFY");
 	if (notifies && text_empty(config->listener_path))
 		return fail(err, EINVAL, "linux.seccomp: SCMP_ACT_NOTIFY needs listenerPath");
-	/* The kernel refuses the second flag without the first. */
+	/* The kernel refuses WAIT_KILLABLE_RECV without NEW_LISTENER. */
 	if (notifies)
 		*flags |= SECCOMP_FILTER_FLAG_NEW_LISTENER;
 	else
@@ -214,7 +214,7 @@ static oci_strings names_of(const struct named_value *table)
 	return names;
 }
 
-/* The kernel checks the flags before it finds that there is no program. */
+/* seccomp(2) checks the flags before it reads the program, so EFAULT for NULL means that they are valid. */
 static bool kernel_takes_flag(uint32_t flag)
 {
 	if (flag == SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
