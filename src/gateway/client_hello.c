@@ -13,7 +13,7 @@
 #define EXTENSION_SERVER_NAME 0
 #define NAME_TYPE_HOST 0
 
-/* Exactly one name: with more, a server might pick another than we did. */
+/* Accepts exactly one name. With more, the server might pick one that we did not check. */
 static bool read_server_name(struct cursor extension, char name[HOST_NAME_SIZE])
 {
 	struct cursor list = cursor_counted(&extension, 2);
@@ -46,7 +46,7 @@ static bool read_hello(struct cursor hello, char name[HOST_NAME_SIZE])
 	return cursor_finished(&extensions) && cursor_finished(&hello);
 }
 
-/* `message` is what the records so far hold together. */
+/* `message` is the payload of the TLS records so far, joined: a ClientHello may span several. */
 static enum client_hello read_message(struct cursor message, char name[HOST_NAME_SIZE])
 {
 	uint32_t type = cursor_number(&message, 1), length = cursor_number(&message, 3);

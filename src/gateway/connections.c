@@ -18,8 +18,8 @@
 struct connection {
 	enum {
 		FREE,
-		AWAITING_CLIENT_HELLO, /* outbound: waits for the TLS hello */
-		QUEUED,                /* outbound: waits for room to ask the dialer */
+		AWAITING_CLIENT_HELLO, /* outbound: waits for the TLS ClientHello */
+		QUEUED,                /* outbound: waits for room in the socket to the dialer */
 		DIALING,
 		ENTERING, /* inbound: connects to the workload */
 		RELAYING,
@@ -27,7 +27,7 @@ struct connection {
 	uint32_t serial;
 	struct forwarder forwarder;
 	struct in6_addr target; /* in the private network */
-	bool named;             /* whether that stands for the event's host */
+	bool named;             /* whether `target` is the synthetic address of event.host */
 	int64_t deadline;
 	struct gateway_event event;
 	struct connection *next_free;
@@ -67,7 +67,7 @@ static int attach(struct connection *connection, enum side side, int fd)
 	return fd < 0 ? fd : loop_add(fd, LOOP_EDGES, watch_of(connection, side));
 }
 
-/* Reports first, so that whoever sees the connection end can count on its event. */
+/* Sends the event before closing the sockets, so it is already queued when a peer sees the connection end. */
 static void finish(struct connection *connection, enum gateway_reason reason)
 {
 	struct forwarder *forwarder = &connection->forwarder;
@@ -96,7 +96,7 @@ static void relay(struct connection *connection)
 				    watch_of(connection, side));
 }
 
-/* Never waits, because the dialer may be waiting for us. */
+/* Never blocks: the dialer may itself be blocked sending us a reply, and that would be a deadlock. */
 static bool ask_dialer(struct connection *connection)
 {
 	struct dial_request request = { .slot = (uint16_t)(connection - table.slots.items),
@@ -132,7 +132,10 @@ static void ask_for_queued(void)
 	loop_change(table.dialer, EPOLLIN, (struct watch){ .kind = WATCH_DIALER });
 }
 
-/* An address that is listed for port 443 must not become a way to every name that is served there. */
+/*
+ * The server name must be the name that was looked up. On a connection to a bare address it must be absent or
+ * allowed, or listing one address would open every site that is served there.
+ */
 static bool server_name_is_allowed(const struct connection *connection, const char *server_name)
 {
 	if (connection->named)
@@ -140,7 +143,10 @@ static bool server_name_is_allowed(const struct connection *connection, const ch
 	return !server_name[0] || host_rules_allow_name(table.rules, server_name, TLS_PORT);
 }
 
-/* Leaves a copy in `hello`, and returns its length. 0 if there is none yet, or the connection has ended. */
+/*
+ * Peeks at the ClientHello and checks its server name. Returns the number of bytes copied to `hello`, or 0 if
+ * the ClientHello is incomplete or was refused, which also finishes the connection.
+ */
 static size_t check_client_hello(struct connection *connection, bool last_chance)
 {
 	ssize_t count = recv(connection->forwarder.sides[INSIDE].fd, hello, sizeof(hello), MSG_PEEK);
@@ -158,8 +164,9 @@ static size_t check_client_hello(struct connection *connection, bool last_chance
 }
 
 /*
- * Bytes in a loopback socket can still be pages of the sender's (sendfile, vmsplice), and can change. So the
- * hello is checked again, and all of it must go out from the copy that was checked.
+ * Bytes queued on a loopback socket can still be the sender's own pages (sendfile, vmsplice), so the workload
+ * can change them after the first check. The ClientHello is therefore checked again, and all of it must be
+ * sent from the copy that was checked.
  */
 static void send_client_hello(struct connection *connection)
 {
@@ -207,7 +214,7 @@ static void await_client_hello(struct connection *connection, bool last_chance)
 		dial(connection);
 }
 
-/* Returns whether the host is a name. */
+/* Sets the event's host to the name behind a synthetic address and returns true, or else to the address. */
 static bool describe_target(const struct in6_addr *address, struct gateway_event *event)
 {
 	const char *name = synthetic_name(address);
@@ -253,7 +260,7 @@ static int connect_inside(struct connection *connection)
 	return inet_connect(inside->fd, &connection->target, (uint16_t)connection->event.port);
 }
 
-/* Tries 127.0.0.1, then ::1. */
+/* Connects an inbound client to the workload, on 127.0.0.1 and then on ::1. */
 static void enter(struct connection *connection)
 {
 	int result = connect_inside(connection);
@@ -261,7 +268,7 @@ static void enter(struct connection *connection)
 	if (result == -ECONNREFUSED && address_is_ipv4(&connection->target)) {
 		fd_close(&connection->forwarder.sides[INSIDE].fd);
 		connection->target = in6addr_loopback;
-		/* Events that are still on their way belong to the socket that failed. */
+		/* A new serial makes connection_ready ignore epoll events from the socket that failed. */
 		connection->serial = ++table.serial;
 		connection->forwarder.broken = connection->forwarder.sides[OUTSIDE].ended = false;
 		loop_change(connection->forwarder.sides[OUTSIDE].fd, LOOP_EDGES,
@@ -357,7 +364,7 @@ bool connections_sending(void)
 
 		if (connection->state == FREE || connection->state == ENTERING || inside->ended)
 			continue;
-		/* A client that left without a word has nothing to wait for. */
+		/* A connection that is not relaying yet counts only if the workload has sent bytes on it. */
 		if (connection->state == RELAYING || recv(inside->fd, &byte, 1, MSG_PEEK) > 0)
 			return true;
 	}

@@ -1,4 +1,4 @@
-/* The relay's connections, from accept to their event. */
+/* The relay's table of connections. Each one goes from accept to the event that reports how it ended. */
 #pragma once
 
 #include "gateway/listeners.h"
@@ -13,7 +13,7 @@ enum relay_watch {
 	WATCH_MONITOR,
 };
 
-/* `dialer` is -1 without rules. */
+/* `dialer` is the socket to the dialer, or -1 if there are no rules. */
 void connections_open(host_rules rules, int dialer, size_t capacity);
 /* False if no client was waiting. */
 bool connection_accept(const struct listener *listener);
@@ -22,9 +22,9 @@ void connection_ready(struct watch watch, uint32_t events);
 bool connections_hear_dialer(uint32_t events);
 void connections_expire(void);
 
-/* Whether any still has something of the workload's to deliver. */
+/* Whether any connection may still have bytes from the workload to deliver. */
 bool connections_sending(void);
 void connections_close(void);
 
-/* A denial of that destination, which an event names as the workload did. */
+/* Sends a "not-listed" event for this destination. A synthetic address is reported as its host name. */
 void report_not_listed(const struct in6_addr *address, uint16_t port);

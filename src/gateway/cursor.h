@@ -1,4 +1,6 @@
-/* Reads hostile bytes. Running past the end yields zeros and sets `failed`, which stays set. */
+/*
+ * A bounds-checked reader of untrusted bytes. Running past the end yields zeros and sets `failed` for good.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -23,7 +25,7 @@ static inline struct cursor cursor_take(struct cursor *cursor, size_t length)
 	return part;
 }
 
-/* Big-endian, of up to four bytes. */
+/* Reads a big-endian number of up to four bytes. */
 static inline uint32_t cursor_number(struct cursor *cursor, size_t size)
 {
 	struct cursor part = cursor_take(cursor, size);
@@ -34,7 +36,7 @@ static inline uint32_t cursor_number(struct cursor *cursor, size_t size)
 	return value;
 }
 
-/* Bytes that follow their length, which takes `size` bytes. */
+/* Reads a length of `size` bytes, and then takes that many bytes. */
 static inline struct cursor cursor_counted(struct cursor *cursor, size_t size)
 {
 	return cursor_take(cursor, cursor_number(cursor, size));

@@ -10,7 +10,7 @@
 #include "sys/file.h"
 #include "sys/unix.h"
 
-/* How long an address gets when there are more to try, and when it is the last. */
+/* The connect timeout for an address when there are more to try, and for the last one. */
 #define ADDRESS_MS 4000
 #define LAST_ADDRESS_MS 30000
 
@@ -47,13 +47,15 @@ static void reply(struct dial *dial, enum gateway_reason reason, const struct in
 
 	if (address)
 		address_format(address, message.address);
-	/* The socket lives on in the relay, so closing it would not take it out of our loop. */
+	/* epoll keeps a socket until its last descriptor closes, and the relay gets a copy of this one. */
 	if (dial->fd >= 0)
 		loop_remove(dial->fd);
 
 	int result = socket_send(dialer.link, &message, sizeof(message), dial->fd);
 
-	/* All processes of a uid share one limit on descriptors in transit. */
+	/*
+	 * The kernel limits the descriptors in transit over SCM_RIGHTS, for all processes of a uid together.
+	 */
 	if (result == -ETOOMANYREFS) {
 		message.reason = GATEWAY_TOO_MANY;
 		result = socket_send(dialer.link, &message, sizeof(message), -1);

@@ -1,6 +1,7 @@
 /*
- * The process in the engine's network. It never sees the workload's bytes, and it checks each request
- * against the rules again, so it does not depend on the relay being honest.
+ * The dialer is the gateway's process in the engine's network: it resolves names and connects for the relay.
+ * It never sees the workload's bytes, and it checks each request against the rules again, so it does not
+ * depend on the relay being honest.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 /* One reply comes for each request, and until then its slot is taken. */
 struct dial_request {
 	uint16_t slot, port;
-	struct in6_addr address; /* counts if there is no name */
+	struct in6_addr address; /* used if `name` is empty */
 	char name[HOST_NAME_SIZE];
 };
 
@@ -22,7 +23,7 @@ struct dial_reply {
 	char address[INET6_ADDRSTRLEN];
 };
 
-/* `link` leads to the relay. */
+/* `link` is the socket to the relay. */
 _must_check_ int dialer_open(int link, host_rules rules, int resolv_conf, int hosts, struct error *err);
 /* Returns when the relay has gone, or has broken the protocol. */
 void dialer_run(void);

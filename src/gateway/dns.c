@@ -36,7 +36,7 @@ static char name_character(uint8_t byte)
 	return '?';
 }
 
-/* Pointers lead into `whole`; an empty one forbids them. */
+/* Compression pointers are offsets into `whole`. An empty `whole` forbids them. */
 static bool read_name(struct cursor *from, struct cursor whole, char name[HOST_NAME_SIZE])
 {
 	struct cursor elsewhere;

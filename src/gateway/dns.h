@@ -1,4 +1,6 @@
-/* DNS messages (RFC 1035): the workload's questions, and the replies of real name servers. Pure. */
+/*
+ * Reads and writes DNS messages (RFC 1035): the workload's queries, and real name servers' replies. No I/O.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -33,7 +33,7 @@ void forwarder_notice(struct forwarder *forwarder, enum side side, uint32_t even
 {
 	forwarder->sides[side].readable |= (events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0;
 	forwarder->sides[side].writable |= (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0;
-	/* What it sent before it failed is still delivered. */
+	/* Nothing more can be sent to a socket that failed, but what it sent before is still delivered. */
 	if (events & EPOLLERR)
 		forwarder->broken = forwarder->sides[!side].ended = true;
 }
@@ -119,7 +119,10 @@ static void empty_pipe(struct forwarder *forwarder, struct forwarder_side *from,
 		return_pipe(from);
 }
 
-/* False leaves it to `copy`: splice cannot tell urgent data from the end of the stream. */
+/*
+ * Splices from the socket into a free pipe. After false the caller uses `copy`, which also decides whether
+ * the stream has ended: splice returns 0 both at the end and at TCP urgent data.
+ */
 static bool fill_pipe(struct forwarder *forwarder, struct forwarder_side *from, struct forwarder_side *to)
 {
 	if (!from->fast || free_count == 0)
@@ -127,7 +130,7 @@ static bool fill_pipe(struct forwarder *forwarder, struct forwarder_side *from, 
 
 	struct forwarder_pipe *pipe = free_pipes[free_count - 1];
 
-	/* Only when needed, as all pipes of a uid share a quota. A small one works too. */
+	/* Grow a pipe only at its first use, as all pipes of a uid share a quota. A small pipe works too. */
 	if (!pipe->grown)
 		fcntl(pipe->ends[1], F_SETPIPE_SZ, (int)PIPE_SIZE);
 	pipe->grown = true;

@@ -39,7 +39,10 @@ void forwarders_open(void);
 /* `events` are epoll's, edge-triggered. */
 void forwarder_notice(struct forwarder *forwarder, enum side side, uint32_t events);
 enum forwarder_state forwarder_run(struct forwarder *forwarder);
-/* Sends the caller's own copy of the next bytes from inside, in their place. Returns how many went. */
+/*
+ * Sends `bytes` outside, and discards as many from the inside socket. This is for bytes that the caller has
+ * peeked at and checked. Returns how many were sent.
+ */
 size_t forwarder_send_copy(struct forwarder *forwarder, const void *bytes, size_t length);
-/* Drops what is still under way. */
+/* Discards the bytes that are still in the forwarder's pipes, and frees the pipes for other connections. */
 void forwarder_release(struct forwarder *forwarder);

@@ -14,7 +14,7 @@
 #include "sys/netlink.h"
 
 #define MOST_INBOUND_PORTS 256
-/* Above the ports that the kernel hands to clients. */
+/* Above the default ip_local_port_range, from which the kernel picks the ports of clients. */
 #define FIRST_SPARE_PORT 64001
 #define LOOPBACK_INDEX 1
 
@@ -109,7 +109,7 @@ static void redirect_to_listeners(struct redirect *redirect, host_rules rules, l
 	redirect_accept(redirect, &own_address);
 	redirect_accept(redirect, &ipv6_loopback);
 	redirect_accept(redirect, &ipv4_loopback);
-	/* On an inbound port, loopback has to mean the workload. */
+	/* On an inbound port, loopback must reach the workload's own server, so it is not redirected. */
 	FOR_EACH (rule, rules)
 		if (is_loopback_rule(rule) && !find_listener(listeners, LISTENER_INBOUND, rule->port))
 			redirect_rule(redirect, rule, listeners);
@@ -172,7 +172,10 @@ static int add_routes(host_rules rules, bool redirected)
 			TRY(add_route(fd, &rule->range, RTN_LOCAL));
 	if (!redirected)
 		return 0;
-	/* An attempt on any other address then meets the rule that refuses it, where it can be seen. */
+	/*
+	 * With a default route, a connection to any other address reaches the nftables rule that resets it,
+	 * and watch_refusals sees that reset.
+	 */
 	TRY(add_route(fd, &all_ipv4, RTN_UNICAST));
 	return add_route(fd, &all_ipv6, RTN_LOCAL);
 }
@@ -185,7 +188,7 @@ static uint32_t tcp_offset(int family)
 
 static int watch_refusals(int family, listener_list *listeners)
 {
-	/* Only the reset that answers a first packet has no sequence number. */
+	/* Match the reset that refuses a SYN: it has RST and ACK set, and a sequence number of 0. */
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, tcp_offset(family) + offsetof(struct tcphdr, th_flags)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_RST | TH_ACK, 0, 3),

@@ -13,19 +13,19 @@ enum listener_kind {
 struct listener {
 	enum listener_kind kind;
 	int fd;
-	uint16_t port, spare_port; /* as its clients know it, and where nftables takes them */
+	uint16_t port, spare_port; /* the port that clients use, and the one nftables redirects it to */
 };
 
 typedef OCI_LIST(struct listener) listener_list;
 
-/* In the engine's network. */
+/* Call it in the engine's network namespace. */
 _must_check_ int listeners_open_inbound(const struct gateway_request *request, listener_list *listeners,
 					struct error *err);
-/* In the private network, afterwards. */
+/* Call it in the private network namespace, after listeners_open_inbound. */
 _must_check_ int listeners_open_outbound(host_rules rules, listener_list *listeners, struct error *err);
 
 /*
- * Reads from LISTENER_REFUSALS.
- * False if nothing was waiting; a port of 0 if it was between the workload's own.
+ * Reads the destination of one refused connection from a LISTENER_REFUSALS socket. False if none was waiting.
+ * The port is 0 if the destination was one of the workload's own addresses, which is not a denial.
  */
 bool listener_read_refusal(const struct listener *listener, struct in6_addr *address, uint16_t *port);

@@ -12,7 +12,7 @@
 
 #define MOST_LOOKUPS 256
 #define LONGEST_LIFETIME 30 /* seconds */
-/* Some servers never answer about one family, so the other's addresses wait only this long. */
+/* Some servers never answer an A or an AAAA query. Once one has given addresses, the other gets this long. */
 #define OTHER_FAMILY_MS 300
 #define LENGTH_SIZE 2 /* before each message over TCP */
 
@@ -122,7 +122,9 @@ static void advance(struct lookup *lookup)
 		return;
 	FOR_EACH_IN_ARRAY (query, lookup->queries)
 		keep_answer(lookup, &query->answer);
-	/* Silent servers would be as silent about the rest of the search list. */
+	/*
+	 * Try the next name in the search list only if a server answered. Otherwise each would time out too.
+	 */
 	if (lookup->found.count == 0 && (lookup->queries[0].heard || lookup->queries[1].heard) &&
 	    ask_next_name(lookup))
 		return;
@@ -210,7 +212,7 @@ void lookups_expire(void)
 	}
 }
 
-/* The name's own entry, an unused one, or the idle one that is nearest its end. */
+/* The name's own entry, or else an unused one, or else the idle one that expires first. */
 static struct lookup *find_entry(const char *name)
 {
 	struct lookup *oldest = NULL;

@@ -4,7 +4,7 @@
 #include "gateway/dns.h"
 #include "sys/loop.h"
 
-/* The kind of the watches that go to lookup_ready. */
+/* The `kind` of each struct watch that the dialer's event loop must pass to lookup_ready. */
 #define WATCH_LOOKUP 0
 
 struct addresses {
@@ -12,7 +12,9 @@ struct addresses {
 	size_t count;
 };
 
-/* `finished` hears of each look-up that lookup_start left running; no addresses means failure. */
+/*
+ * `finished` is called at the end of each look-up that lookup_start left running. No addresses means failure.
+ */
 void lookups_open(int resolv_conf, int hosts,
 		  void (*finished)(const char *name, const struct addresses *found));
 /* 0 with the addresses, -EINPROGRESS, or -EBUSY if too many are running. */

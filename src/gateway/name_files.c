@@ -16,7 +16,7 @@ struct line_reader {
 	char buffer[16 * KIB];
 };
 
-/* Without its comment. NULL at the end, which a line longer than the buffer also is. */
+/* The next line, without its comment. NULL at the end of the file, or at a line too long for the buffer. */
 static char *next_line(struct line_reader *lines)
 {
 	char *line = lines->buffer + lines->next, *end = memchr(line, '\n', lines->filled - lines->next);

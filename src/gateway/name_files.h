@@ -12,7 +12,10 @@ struct name_servers {
 };
 
 void resolv_conf_read(int fd, struct name_servers *servers);
-/* The names to ask for in turn. False past the last; "" for one that would be too long. */
+/*
+ * Gives the name to query at step `turn` of the search list, or "" if it would be too long. False past the
+ * last step.
+ */
 bool resolv_conf_candidate(const struct name_servers *servers, const char *name, size_t turn,
 			   char candidate[HOST_NAME_SIZE]);
 

@@ -15,7 +15,7 @@
 #define CHAIN "gateway"
 /* Well below what a netlink socket takes at once. */
 #define BATCH_SIZE (64 * KIB)
-/* The same in TCP and UDP. */
+/* The destination port is at the same offset in TCP and UDP. */
 #define DESTINATION_PORT offsetof(struct tcphdr, dest)
 
 struct nft_number {
@@ -26,7 +26,7 @@ struct nft_number {
 /* Ends with an attribute of 0. */
 #define NUMBERS(...) ((const struct nft_number[]){ __VA_ARGS__, { 0 } })
 
-/* Places in a batch that are still to be closed. */
+/* The offsets of two nested netlink items, whose lengths are filled in when they end. */
 struct nest_offsets {
 	size_t outer, inner;
 };
@@ -199,7 +199,10 @@ void redirect_open(struct redirect *redirect)
 		redirect->result = negative_errno();
 	add_chain(out);
 
-	/* Dropping fails a datagram's sender at once, but would leave a connection waiting. */
+	/*
+	 * The chain's policy drops a packet, which fails a UDP send at once but would leave a TCP connect
+	 * waiting. So TCP gets a reset.
+	 */
 	struct nest_offsets rule = begin_rule(redirect);
 
 	match_fact(out, NFT_META_L4PROTO, IPPROTO_TCP);

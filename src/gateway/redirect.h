@@ -1,6 +1,7 @@
 /*
- * nftables rules in the private namespace. They carry a connection to a listener on a spare port, which
- * leaves the real port free for the workload's own servers. No protection rests on them.
+ * nftables rules in the private network namespace. They redirect a connection to a listener on a spare port,
+ * which leaves the real port free for the workload's own servers. Security does not depend on them: the
+ * namespace has only a loopback interface.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ struct redirect {
 /* Starts with rules that refuse everything. */
 void redirect_open(struct redirect *redirect);
 
-/* Each rule outranks those before it. */
+/* Each rule is inserted at the head of the chain, so it takes precedence over those added before it. */
 void redirect_accept(struct redirect *redirect, const struct address_range *destination);
 void redirect_to_port(struct redirect *redirect, const struct address_range *destination, uint8_t protocol,
 		      uint16_t port, uint16_t spare_port);

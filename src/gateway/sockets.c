@@ -10,11 +10,11 @@ static const struct {
 	int level, name, value;
 } stream_options[] = {
 	{ IPPROTO_TCP, TCP_NODELAY, 1 },
-	/* A slow reader holds up its sender rather than growing a queue here. */
+	/* Limits the unsent bytes, so a slow reader holds up its sender and no queue grows here. */
 	{ IPPROTO_TCP, TCP_NOTSENT_LOWAT, 256 * KIB },
-	/* Otherwise urgent data could make what is relayed differ from what was checked. */
+	/* Keeps TCP urgent data in the stream, or the bytes relayed could differ from those checked. */
 	{ SOL_SOCKET, SO_OOBINLINE, 1 },
-	/* A peer that vanishes must not keep its place in the table. */
+	/* Keepalives free the connection's slot when a peer vanishes. */
 	{ SOL_SOCKET, SO_KEEPALIVE, 1 },
 	{ IPPROTO_TCP, TCP_KEEPIDLE, 120 },
 };

@@ -13,13 +13,13 @@ union endpoint {
 
 struct in6_addr endpoint_address(const union endpoint *endpoint);
 
-/* For talking to `address`. */
+/* Opens a socket of the same family as `address`. */
 _must_check_ int inet_open(const struct in6_addr *address, int type);
 /* Call it again to learn how it went: -EINPROGRESS until it has succeeded or failed. */
 _must_check_ int inet_connect(int fd, const struct in6_addr *address, uint16_t port);
 /* A stream socket also listens. A NULL `address` is every address of both families. */
 _must_check_ int inet_serve(const char *address, uint16_t port, int type);
-/* For a socket that faces the workload, which must not be able to fill the kernel's memory through it. */
+/* Caps the receive buffer of a socket that faces the workload, which could otherwise fill kernel memory. */
 void inet_limit_buffer(int fd);
 /* Closes with a reset, so that the peer cannot take a failure for the end of the data. */
 void inet_abort(int *fd);

@@ -9,7 +9,9 @@
 #include "gateway/events.h"
 #include "gateway/sockets.h"
 
-/* Leaves out the addresses that end in 0 or 255, which some clients take for a network's. */
+/*
+ * Leaves out the addresses that end in 0 or 255, which some clients take for network or broadcast addresses.
+ */
 #define NAMES_PER_BLOCK 254
 #define MOST_NAMES (16 * NAMES_PER_BLOCK)
 
@@ -29,7 +31,7 @@ void synthetic_addresses_open(host_rules rules)
 	table.names = arena_array(MOST_NAMES, HOST_NAME_SIZE);
 }
 
-/* When the table is full, the oldest name gives way. */
+/* When the table is full, the oldest name's address is reused. */
 static struct in6_addr synthetic_for(const char *name)
 {
 	struct in6_addr address = synthetic_range.base;
@@ -64,10 +66,10 @@ static void report_denial(const struct dns_question *question)
 	struct gateway_event event = { .reason = GATEWAY_NOT_LISTED };
 	struct dns_question *last = &table.last_denied;
 
-	/* Servers ask who their clients are, which is no attempt to reach anything. */
+	/* Servers make reverse look-ups of their clients. That is no attempt to reach a host, so skip it. */
 	if (question->type == DNS_TYPE_PTR && text_ends_with(question->name, ".arpa"))
 		return;
-	/* One look-up asks about both families. */
+	/* One look-up sends both an A and an AAAA query. Report only the first. */
 	if (last->type != question->type && text_equal(last->name, question->name)) {
 		*last = (struct dns_question){ 0 };
 		return;

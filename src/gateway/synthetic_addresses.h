@@ -1,13 +1,19 @@
-/* The workload's name server. Each allowed name gets an address that leads to the relay and names it. */
+/*
+ * The workload's name server. It answers each allowed name with a synthetic address that is routed to the
+ * relay, so a connection's destination tells the relay which name was meant.
+ */
 #pragma once
 
 #include "policy/config/host_rules.h"
 
-/* Not loopback, which clients trust more, and not in use on the internet (RFC 2544). */
+/*
+ * Part of the benchmarking range (RFC 2544), which is not in use on the internet. It is not in loopback,
+ * because clients give loopback addresses extra trust.
+ */
 extern const struct address_range synthetic_range;
 
 void synthetic_addresses_open(host_rules rules);
 /* Answers one query. False if none was waiting. */
 bool synthetic_addresses_answer(int socket);
-/* NULL if the address stands for nothing. */
+/* The name that a synthetic address was issued for, or NULL. */
 const char *synthetic_name(const struct in6_addr *address);

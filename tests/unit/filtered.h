@@ -17,12 +17,12 @@
 #define I386_CALL(number) ((struct seccomp_data){ .nr = (number), .arch = AUDIT_ARCH_I386 })
 #define I386_GETPID 20
 
-/* What a call can come to, besides 0 and an errno. */
+/* The results of `outcome`, besides 0 and an errno. */
 #define KILLED (-1)
 /* No call returns this by itself, so a listener's answer can be told from a filter's. */
 #define ANSWERED EDOM
 
-/* A listener, if there is one, answers ANSWERED. */
+/* Makes the call under the filters, and gives its result. A notification is answered with ANSWERED. */
 int outcome(const struct filters *filters, struct seccomp_data call);
 /* The last call that a listener was told of. */
 extern struct seccomp_data last_notified;
@@ -32,7 +32,7 @@ struct oci_seccomp seccomp_from(const char *text);
 struct filters compiled(const char *engine, struct syscall_policy policy, bool watch_denials);
 bool runs_i386(void);
 
-/* Where host_state_directory lies in these tests. */
+/* These tests replace host_state_directory with one that returns a directory below this. */
 extern const char *runtime_directory;
 
 #define NO_PROFILE ((struct syscall_policy){ 0 })

@@ -58,7 +58,7 @@ static void check(translation translate, const struct example *examples, size_t 
 		check(translate, rows, ARRAY_SIZE(rows));         \
 	} while (0)
 
-/* "?" marks an optional setting, and "|" the one that stands in. */
+/* "?" marks an optional setting, and "|" comes before the fallback for a kernel that lacks the file. */
 static void show_settings(cgroup_settings settings, oci_strings *lines)
 {
 	FOR_EACH (setting, settings) {
@@ -340,7 +340,7 @@ static void test_unit_names(void **state)
 	});
 }
 
-/* The rules that are not about the usual devices, after what happens to the rest. */
+/* Shows the policy's default, and then its rules, leaving out those for the usual devices. */
 static int as_device_policy(const char *given, oci_strings *lines, struct error *err)
 {
 	struct oci_resources resources = resources_of(text_format("'devices':[%s]", given));

@@ -1,4 +1,4 @@
-/* The meter, on copies of what the kernel writes in each version's files. */
+/* cgroup_meter, reading copies of the files that the kernel has in cgroup v1 and v2. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>

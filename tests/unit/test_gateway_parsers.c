@@ -1,3 +1,4 @@
+/* The gateway's parsers: DNS messages, the TLS ClientHello, resolv.conf, hosts, and its own events. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -24,7 +25,7 @@ struct bytes {
 
 #define BYTES(text) ((struct bytes){ .at = (const uint8_t *)(text), .length = sizeof(text) - 1 })
 
-/* Names are written in octal, which no following letter can extend. */
+/* Label lengths are octal escapes, because a hex escape would swallow a following letter such as "e". */
 #define QUERY "\x12\x34\1\0\0\1\0\0\0\0\0\0"
 #define REPLY(flags, answers) "\x12\x34" flags "\0\1\0" answers "\0\0\0\0" NAME TYPE_A
 #define FINE "\x81\x80"

@@ -1,3 +1,4 @@
+/* The entries of `allow-hosts`: how they are parsed, and which names and addresses they permit. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

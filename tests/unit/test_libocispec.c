@@ -1,3 +1,4 @@
+/* libocispec: parsing and printing JSON, and decoding and encoding the OCI documents. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>

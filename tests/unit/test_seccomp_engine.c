@@ -156,7 +156,7 @@ static void long_lists_allow_exactly_what_they_name(void **state __attribute__((
 
 #define IF_ARGUMENT(value) "','args':[{'index':0,'op':'SCMP_CMP_EQ','value':" #value "}]"
 
-/* With a second ABI, libseccomp gets every rule. */
+/* With a second ABI our range checks are off and libseccomp gets every rule, which gives the reference. */
 static void ranges_decide_as_libseccomp_does(void **state __attribute__((unused)))
 {
 	static const char *const treatments[][2] = {

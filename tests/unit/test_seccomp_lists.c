@@ -29,7 +29,7 @@ static void assert_passes(const struct filters *filters, struct seccomp_data cal
 	assert_int_equal(outcome(filters, call), outcome(&unfiltered, call));
 }
 
-/* Asks the program too, since the kernel gives an unprivileged caller EPERM by itself. */
+/* Also checks the verdict with bpf_run, since an unprivileged caller may get EPERM without any filter. */
 static void assert_refused(const struct filters *filters, struct seccomp_data call, int code)
 {
 	assert_int_equal(bpf_run(&filters->profile, &call), SECCOMP_RET_ERRNO | code);
@@ -210,7 +210,7 @@ static void additions(void **state __attribute__((unused)))
 	assert_non_null(strstr(err.message, "\"teleport\""));
 }
 
-/* Scattered additions make the longest programs, whose branches need help to reach their targets. */
+/* Scattered additions make the longest programs, whose branches need extra jumps to reach their targets. */
 static void any_additions_lift_only_themselves(void **state __attribute__((unused)))
 {
 	struct filters plain = compiled("{}", STRICT, false);

@@ -1,4 +1,4 @@
-/* Which engines know agentbox: those for which `install` would have nothing to do. */
+/* Checks which engines have agentbox registered: those for which `install` would have nothing to do. */
 #include "base/text.h"
 #include "host/host.h"
 #include "tools/doctor/doctor.h"

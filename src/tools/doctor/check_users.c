@@ -1,4 +1,4 @@
-/* What running without root needs: user namespaces, and ids to fill them with. */
+/* Checks what running without root needs: user namespaces, and subordinate ids to map into them. */
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -40,7 +40,7 @@ static const struct userns_restriction *restriction_in_force(void)
 	return NULL;
 }
 
-/* AppArmor lets the namespace be made, and then denies its capabilities. So use one. */
+/* AppArmor can allow a user namespace and then deny its capabilities, so the child also tries a mount. */
 static int try_user_namespace(struct error *err)
 {
 	_cleanup_(task_close) struct task child = TASK_INIT;

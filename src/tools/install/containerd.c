@@ -1,4 +1,4 @@
-/* containerd's CRI plugin, which Kubernetes uses. */
+/* Registers agentbox with containerd's CRI plugin, which Kubernetes uses. */
 #include <fnmatch.h>
 #include <string.h>
 
@@ -25,7 +25,7 @@ static int read_version(struct containerd *config, bool removing, struct error *
 {
 	const struct json *root = config->files.items->theirs, *version = json_member(root, "version");
 
-	/* Without a version a config is of the first, whose plugins have other names. */
+	/* A config without `version` is version 1, whose plugins have other names. An empty one can be 2. */
 	config->version = root->count == 0 ? 2 : 1;
 	if (version &&
 	    (version->type != JSON_NUMBER || !parse_uint(version->text, UINT32_MAX, &config->version)))

@@ -1,11 +1,13 @@
-/* CRI-O reads drop-ins, and passes a pod's annotations on without being asked. */
+/*
+ * Registers agentbox with CRI-O, in a drop-in file. CRI-O passes on a pod's annotations without being asked.
+ */
 #include "base/list.h"
 #include "base/text.h"
 #include "tools/install/engines.h"
 
 #define DROP_IN_DIRECTORY "/etc/crio/crio.conf.d"
 
-/* CRI-O's own packages keep conmon off the PATH, and name it in each runtime. */
+/* Finds conmon. CRI-O's packages keep it off the PATH, so copy `monitor_path` from another runtime. */
 static const char *find_conmon(toml_files files, const char *default_name)
 {
 	const char *const models[] = { default_name ?: "crun", "crun", "runc" };

@@ -1,6 +1,6 @@
 /*
- * Docker has one file and no drop-ins.
- * Its keys, their order and their values are kept; its spacing is not.
+ * Registers agentbox with Docker, which has no drop-in files, so daemon.json itself is rewritten. Its keys,
+ * their order and their values are kept; its spacing is not.
  */
 #include <string.h>
 
@@ -39,7 +39,7 @@ static void remove_member(struct json *object, const struct json *unwanted)
 	}
 }
 
-/* The same for two configs that differ only in spacing, or in having no runtimes in different ways. */
+/* A normal form for comparing configs. It ignores spacing, and a "runtimes" that is empty or null. */
 static const char *meaning_of(const char *text)
 {
 	struct error ignored;

@@ -44,7 +44,7 @@ _must_check_ int toml_files_load(const char *pattern, toml_files *files, struct 
 _must_check_ int toml_file_set_block(struct installation *plan, const struct toml_file *file,
 				     const char *block, struct error *err);
 
-/* The value in the last file that has one, or NULL. `source` may be NULL. */
+/* The value in the last file that has one, or NULL. `source`, if not NULL, gets that file's path. */
 #define TOML_FILES_GET(files, source, ...) \
 	toml_files_get((files), (source), (const char *const[]){ __VA_ARGS__, NULL })
 const struct json *toml_files_get(toml_files files, const char **source, const char *const keys[]);

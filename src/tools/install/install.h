@@ -17,7 +17,7 @@ struct link_change {
 	const char *target; /* NULL to remove the link */
 };
 
-/* What the engine calls a profile, and runs for it. */
+/* A profile as the engine knows it: the runtime's name, and the program that the engine runs. */
 struct runtime {
 	const char *name, *path;
 };

@@ -1,4 +1,7 @@
-/* Podman reads drop-ins, and chooses what to ask of a runtime by its name. */
+/*
+ * Registers agentbox with Podman, in a drop-in file. Podman decides by a runtime's name which features it
+ * has, so our names are added to those lists too.
+ */
 #include "base/list.h"
 #include "base/text.h"
 #include "host/host.h"

@@ -17,9 +17,9 @@
 #define TIME "[0-9]{2}:[0-9]{2}(:[0-9]{2}(\\.[0-9]+)?)?"
 #define DATE "[0-9]{4}-[0-9]{2}-[0-9]{2}([Tt ]" TIME "([Zz]|[+-][0-9]{2}:[0-9]{2})?)?"
 
-/* How a node came to be, which decides what may still add to it. */
+/* How a node was defined. TOML's rules on what may later add to a table depend on it. */
 enum origin {
-	BY_VALUE, /* nothing */
+	BY_VALUE, /* by `key = value`, so nothing may add to it */
 	BY_HEADER,
 	BY_LONGER_HEADER,
 	BY_DOTTED_KEY,
@@ -342,7 +342,7 @@ const struct json *toml_get(const struct json *root, const char *const keys[])
 	return root;
 }
 
-/* Every escape that our JSON uses is one of TOML's. */
+/* Quotes the text as a JSON string, which is valid TOML: every escape that our printer uses is in both. */
 const char *toml_quote(const char *text)
 {
 	return text_trim(document_print(json_string(text), 0));

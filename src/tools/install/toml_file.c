@@ -1,4 +1,4 @@
-/* Our block in a TOML file. */
+/* Reads and replaces the block between "# BEGIN agentbox" and "# END agentbox" in an engine's TOML file. */
 #include <glob.h>
 #include <string.h>
 
@@ -23,7 +23,7 @@ static const char *find_line(const char *text, const char *start)
 	return NULL;
 }
 
-/* Such a key belongs to the block's last table, and would move to another if the block changed. */
+/* A key right after our block belongs to the block's last table, and would move if the block changed. */
 static bool starts_with_key(const char *text)
 {
 	text += strspn(text, " \t\r\n");
@@ -57,7 +57,7 @@ int toml_file_load(const char *path, struct toml_file *file, struct error *err)
 		return fail(err, EINVAL, "%s: a key follows \"" BLOCK_END "\"; move it to its own table",
 			    path);
 
-	/* Blank lines stand in for the block, so that an error gives the right line. */
+	/* Replace our block with blank lines, so that a parse error gives the right line number. */
 	builder_format(&theirs, "%s", file->head);
 	for (const char *line = start; start && line < file->tail; line = next_line(line))
 		builder_add(&theirs, "\n", 1);
