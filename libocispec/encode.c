@@ -148,9 +148,7 @@ static struct json *encode_field(oci_allocator alloc, const struct field *field,
 	case FIELD_KIND_MAYBE_UINT:
 		return new_number(alloc, false, ((const struct oci_uint *)member)->value);
 	case FIELD_KIND_JSON:
-		/*
-		 * Copy the top node, because json_append changes the key and the links of the node it gets.
-		 */
+		/* Copy the top node, because json_append changes the node's key and links. */
 		return new_node(alloc, **(const struct json *const *)member);
 	case FIELD_KIND_OBJECT:
 		return schema_encode(alloc, field->schema, member);

@@ -1,6 +1,4 @@
-/*
- * A bounds-checked reader of untrusted bytes. Running past the end yields zeros and sets `failed` for good.
- */
+/* A bounds-checked reader of untrusted bytes. Past the end it yields zeros and sets `failed` for good. */
 #pragma once
 
 #include <stdbool.h>

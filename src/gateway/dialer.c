@@ -53,9 +53,7 @@ static void reply(struct dial *dial, enum gateway_reason reason, const struct in
 
 	int result = socket_send(dialer.link, &message, sizeof(message), dial->fd);
 
-	/*
-	 * The kernel limits the descriptors in transit over SCM_RIGHTS, for all processes of a uid together.
-	 */
+	/* All processes of a uid share one limit on descriptors in transit over SCM_RIGHTS. */
 	if (result == -ETOOMANYREFS) {
 		message.reason = GATEWAY_TOO_MANY;
 		result = socket_send(dialer.link, &message, sizeof(message), -1);

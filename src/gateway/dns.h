@@ -1,6 +1,4 @@
-/*
- * Reads and writes DNS messages (RFC 1035): the workload's queries, and real name servers' replies. No I/O.
- */
+/* Reads and writes DNS messages (RFC 1035), for the workload and for real name servers. No I/O. */
 #pragma once
 
 #include <stdint.h>

@@ -121,7 +121,7 @@ static void empty_pipe(struct forwarder *forwarder, struct forwarder_side *from,
 
 /*
  * Splices from the socket into a free pipe. After false the caller uses `copy`, which also decides whether
- * the stream has ended: splice returns 0 both at the end and at TCP urgent data.
+ * the stream has ended: splice cannot tell TCP urgent data from the end of the stream.
  */
 static bool fill_pipe(struct forwarder *forwarder, struct forwarder_side *from, struct forwarder_side *to)
 {

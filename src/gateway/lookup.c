@@ -122,9 +122,7 @@ static void advance(struct lookup *lookup)
 		return;
 	FOR_EACH_IN_ARRAY (query, lookup->queries)
 		keep_answer(lookup, &query->answer);
-	/*
-	 * Try the next name in the search list only if a server answered. Otherwise each would time out too.
-	 */
+	/* Go on through the search list only if a server answered. Otherwise every name would time out. */
 	if (lookup->found.count == 0 && (lookup->queries[0].heard || lookup->queries[1].heard) &&
 	    ask_next_name(lookup))
 		return;

@@ -12,9 +12,7 @@ struct addresses {
 	size_t count;
 };
 
-/*
- * `finished` is called at the end of each look-up that lookup_start left running. No addresses means failure.
- */
+/* `finished` gets the result of each look-up that lookup_start left running. No addresses means failure. */
 void lookups_open(int resolv_conf, int hosts,
 		  void (*finished)(const char *name, const struct addresses *found));
 /* 0 with the addresses, -EINPROGRESS, or -EBUSY if too many are running. */

@@ -9,9 +9,7 @@
 #include "gateway/events.h"
 #include "gateway/sockets.h"
 
-/*
- * Leaves out the addresses that end in 0 or 255, which some clients take for network or broadcast addresses.
- */
+/* Skips addresses that end in 0 or 255, which some clients take for network or broadcast addresses. */
 #define NAMES_PER_BLOCK 254
 #define MOST_NAMES (16 * NAMES_PER_BLOCK)
 

@@ -17,9 +17,7 @@
 _must_check_ int procfs_make_private(struct error *err);
 /* Closes the descriptor for good: later calls fail rather than trust whatever is now mounted at /proc. */
 void procfs_close(void);
-/*
- * Closes the descriptor, and lets the next use open /proc again. Only for a process that stays on the host.
- */
+/* Closes the descriptor, so the next use reopens /proc. Only for a process that stays on the host. */
 void procfs_forget(void);
 
 /* Opens a file without crossing a mount or following a magic link. */

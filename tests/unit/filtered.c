@@ -42,9 +42,7 @@ static int make_call(const struct seccomp_data *call)
 	return syscall(call->nr, a[0], a[1], a[2], a[3], a[4], a[5]) < 0 ? errno : 0;
 }
 
-/*
- * The child shares the parent's descriptor table (CLONE_FILES), and writes its listener's number to `ready`.
- */
+/* The child shares the parent's descriptors (CLONE_FILES), and writes its listener's number to `ready`. */
 static void run_child(const struct filters *filters, const struct seccomp_data *call, int ready,
 		      volatile struct child_report *report)
 {

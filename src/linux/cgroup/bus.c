@@ -307,9 +307,7 @@ static int add_properties(struct bus *bus, unit_properties properties, struct va
 					&version))
 				version = UINT64_MAX;
 		}
-		/*
-		 * Skip a property that this systemd is too old for. It will not overwrite that file either.
-		 */
+		/* Skip a property that this systemd is too old for. It leaves that file alone. */
 		if (version < property->since)
 			continue;
 		LIST_APPEND(boxed.children, property->value);

@@ -60,17 +60,13 @@ int cgroup_create(struct cgroup *cgroup, const struct oci_config *config, pid_t 
 	TRY(device_policy_make(&config->linux_.resources, &devices, err));
 	if (cgroup->manager == CGROUP_SYSTEMD) {
 		TRY(scope_start(cgroup, config, settings, &devices, pid, err));
-		/*
-		 * systemd does not know the hugetlb, rdma and misc controllers, so it does not enable them.
-		 */
+		/* systemd never enables the hugetlb, rdma and misc controllers. */
 		controllers_enable(cgroup_v2_directory(cgroup));
 	} else {
 		TRY(make_v1_directories(cgroup, err));
 	}
 	limits_choose_files(cgroup, settings);
-	/*
-	 * Write the files under systemd too: it knows only some of them, and does not report a failed write.
-	 */
+	/* Write the files under systemd too: it knows only some, and does not report a failed write. */
 	TRY(limits_write(cgroup, settings, err));
 	return cgroup->manager == CGROUP_DISABLED ? 0 : device_policy_enforce(cgroup, &devices, err);
 }

@@ -9,9 +9,7 @@ const char *nearest_existing(const struct cgroup_directory *directory);
 
 /* The v2 controllers that the directory would have once made, as a list of words. */
 const char *controllers_obtainable(const struct cgroup_directory *directory);
-/*
- * Enables as many controllers as the ancestors allow. A limit that lacks its controller fails when written.
- */
+/* Enables every controller that the ancestors allow. A limit without its controller fails when written. */
 void controllers_enable(const struct cgroup_directory *directory);
 
 /* A v1 cpuset starts with no CPU and no memory node, and takes no process until it has both. */

@@ -77,9 +77,7 @@ static int collect_pids(int parent, const char *name, int fd, void *context)
 	int result = file_read(fd, "cgroup.procs", 256 * MIB, &text, NULL);
 
 	(void)parent, (void)name;
-	/*
-	 * A threaded cgroup refuses the read. Its processes are listed in its threaded domain, an ancestor.
-	 */
+	/* A threaded cgroup refuses the read. An ancestor, its threaded domain, lists its processes. */
 	if (result < 0)
 		return result == -EOPNOTSUPP ? 0 : result;
 	/* A process outside our pid namespace is listed as 0. */
@@ -228,9 +226,7 @@ static int try_claim(const struct cgroup *cgroup, const struct cgroup_directory 
 
 	int result = directory_tag(cgroup, fd, false);
 
-	/*
-	 * A stopped container's tag is on it. Remove it and retry, to drop that container's limits and tag.
-	 */
+	/* A stopped container left this directory. Remove it and retry, to drop its limits and its tag. */
 	if (result == -EEXIST) {
 		TRY(directory_check_unused(directory, err));
 		result = directory_remove(directory, fd) ?: -EAGAIN;

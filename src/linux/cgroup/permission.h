@@ -1,6 +1,4 @@
-/*
- * What an unprivileged caller in the cgroup `own` may do with `target`. Each returns 0 or a negative errno.
- */
+/* What an unprivileged caller in the cgroup `own` may do with `target`: 0, or a negative errno. */
 #pragma once
 
 #include "base/macro.h"

@@ -18,9 +18,7 @@ void resources_complete(const struct oci_resources *saved, struct oci_resources 
 		cpu->period = saved->cpu.period;
 	if (cpu->quota.value == 0 && cpu->period.value != 0)
 		cpu->quota = saved->cpu.quota;
-	/*
-	 * systemd spells both idleness and the weight as CPUWeight, so leaving idle must restate the weight.
-	 */
+	/* systemd keeps idleness and the weight in one property, so leaving idle must restate the weight. */
 	if (cpu->idle.set && cpu->idle.value == 0 && cpu->shares.value == 0)
 		cpu->shares = saved->cpu.shares;
 }

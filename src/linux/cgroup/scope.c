@@ -127,9 +127,7 @@ static int remove_unit(struct bus *bus, const char *unit, struct error *err)
 	return unless_gone(result < 0 ? result : bus_reset_failed_unit(bus, unit, err));
 }
 
-/*
- * A unit with our name may be in another slice, so ask systemd for its cgroup and look for processes there.
- */
+/* A unit with our name may be in another slice, so ask systemd which cgroup to check for processes. */
 static bool is_empty_scope(struct bus *bus, const char *unit)
 {
 	struct error ignored;

@@ -30,9 +30,7 @@ int process_grant(const struct process_plan *plan, pid_t pid, struct error *err)
 	if (result < 0)
 		return fail_code(err, result, "cannot set oomScoreAdj to %" PRId64, score->value);
 
-	/*
-	 * Only raise hard limits here. process_restrict lowers them later, as a low one would break set-up.
-	 */
+	/* Only raise limits here. A low one would break set-up, so process_restrict lowers them later. */
 	FOR_EACH (limit, plan->rlimits) {
 		struct rlimit current;
 

@@ -43,7 +43,10 @@ static int limit_bounding_set(uint64_t wanted, struct error *err)
 	for (int number = 0; number < 64; number++) {
 		if ((wanted & BIT(number)) || prctl(PR_CAPBSET_DROP, number, 0, 0, 0) == 0)
 			continue;
-		/* EINVAL: past this kernel's last capability. All supported kernels reach this one. */
+		/*
+		 * EINVAL means that the number is past this kernel's last capability. Every supported kernel
+		 * has CAP_CHECKPOINT_RESTORE, so it is an error up to that one.
+		 */
 		if (errno == EINVAL && number > CAP_CHECKPOINT_RESTORE)
 			break;
 		return fail_errno(err, "cannot limit the bounding set");

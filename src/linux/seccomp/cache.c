@@ -15,9 +15,7 @@
 #define SLOTS 128
 #define MAX_ENTRY_SIZE (96 * KIB)
 
-/*
- * Identifies the installed libseccomp by its file's stat, since asking for its version would mean loading it.
- */
+/* Identifies the installed libseccomp by its file, since asking for its version would mean loading it. */
 struct library_stamp {
 	uint64_t device, inode, size, changed_seconds, changed_nanoseconds;
 };

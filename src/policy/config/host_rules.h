@@ -37,9 +37,7 @@ _must_check_ int host_rule_check(const char *text, struct error *err);
 bool host_rule_covers(const char *wide, const char *narrow);
 _must_check_ int host_rules_parse(oci_strings texts, host_rules *rules, struct error *err);
 
-/*
- * The only parser of host names. Writes the name in lower case without a final dot; false if it is invalid.
- */
+/* The only parser of host names. Gives the name in lower case without a final dot, or false if invalid. */
 _must_check_ bool host_name_parse(const char *text, size_t length, char name[HOST_NAME_SIZE]);
 
 /* `name` comes from host_name_parse. Port 0 stands for any. */

@@ -9,9 +9,7 @@
 
 #define UNLIMITED (-1)
 
-/*
- * These files only divide or restrict what the container has. Others, such as cgroup.procs, act on the host.
- */
+/* These only divide or restrict what the container has. Other files, like cgroup.procs, act on the host. */
 static const char *const harmless_files[] = {
 	"cgroup.max.depth",
 	"cgroup.max.descendants",

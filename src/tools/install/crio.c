@@ -1,6 +1,4 @@
-/*
- * Registers agentbox with CRI-O, in a drop-in file. CRI-O passes on a pod's annotations without being asked.
- */
+/* Registers agentbox with CRI-O, in a drop-in file. CRI-O passes on a pod's annotations by default. */
 #include "base/list.h"
 #include "base/text.h"
 #include "tools/install/engines.h"
