@@ -26,10 +26,10 @@
 	} while (0)
 
 /* A list of literals that lives as long as the enclosing block. */
-#define STRINGS(...)                                                   \
-	{                                                              \
-		.items = (const char *[]){ __VA_ARGS__ },              \
-		.count = ARRAY_SIZE(((const char *[]){ __VA_ARGS__ })) \
+#define STRINGS(...)                                                                  \
+	{                                                                             \
+		.items = (const char *[]){ __VA_ARGS__ },                             \
+		.count = ARRAY_SIZE(((const char *[]){ __VA_ARGS__ })), .capacity = 0 \
 	}
 
 void *list_make_room(void *items, size_t count, size_t *capacity, size_t item_size)

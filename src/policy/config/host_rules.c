@@ -246,7 +246,7 @@ int host_rules_parse(oci_strings texts, host_rules *rules, struct error *err)
 
 	for (size_t i = 0; i < texts.count; i++)
 		TRY(read_rule(texts.items[i], &items[i], err));
-	*rules = (host_rules){ .items = items, .count = texts.count };
+	*rules = (host_rules){ .items = items, .count = texts.count, .capacity = 0 };
 	return 0;
 }
 
