@@ -9,9 +9,35 @@ EXTRA_DIST += \
 	contrib/examples \
 	$(wildcard $(srcdir)/contrib/kubernetes/*) \
 	contrib/rpm/agentbox.spec \
+	tests/lint \
 	tests/packaging/run
 
 check-packaging:
 	$(AM_V_at)$(srcdir)/tests/packaging/run
 
-.PHONY: check-packaging
+# LINT_FILES picks some files or folders: make lint LINT_FILES='src/base tests/run'
+format:
+	$(AM_V_at)$(srcdir)/tests/lint $@
+
+lint analyze: config.h $(BUILT_SOURCES)
+	$(AM_V_at)$(srcdir)/tests/lint $@ $(AM_CPPFLAGS) $(CPPFLAGS)
+
+# For clangd. It covers the files that scripts compile too, and is phony because the list of files can change.
+# The hardening flags are left out: they only affect the generated code, and clang rejects some of gcc's.
+CLANGD_COMMAND = $(CC) $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) $(CPPFLAGS) \
+	-std=gnu11 $(WARNING_CFLAGS) -c
+AS_JSON_STRINGS = sed 's/[\\"]/\\&/g; s/.*/"&"/'
+
+compile_commands.json: config.h $(BUILT_SOURCES)
+	$(AM_V_GEN)directory=$$(pwd | $(AS_JSON_STRINGS)); \
+	command=$$(printf '%s\n' $(CLANGD_COMMAND) | $(AS_JSON_STRINGS) | paste -sd , -); \
+	top=$$(cd $(srcdir) && pwd); \
+	find "$$top/libocispec" "$$top/src" "$$top/tests" -name '*.c' | sort | $(AS_JSON_STRINGS) | \
+	while read -r file; do \
+		printf '{"directory":%s,"file":%s,"arguments":[%s,%s]},\n' \
+			"$$directory" "$$file" "$$command" "$$file"; \
+	done | sed '1s/^/[/; $$s/,$$/]/' >$@
+
+CLEANFILES += compile_commands.json
+
+.PHONY: analyze check-packaging compile_commands.json format lint
