@@ -1,2 +1,2 @@
-man1_MANS = $(wildcard $(srcdir)/docs/*.1)
-EXTRA_DIST += $(man1_MANS) $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
+dist_man_MANS = docs/agentbox.1 docs/agentbox-profile.5
+EXTRA_DIST += $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
