@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support import DEADLINE, host
+from test_manuals import help_commands, help_options, long_names, shown_settings
 
 pytestmark = pytest.mark.agentbox
 COMPLETIONS = host.TESTS.parent / "contrib/completions"
@@ -58,6 +59,23 @@ def complete(request, tmp_path):
 ])
 def test_words(complete, line, expected):
     assert complete(line) == expected
+
+
+def test_exactly_the_commands_are_offered(complete, runtime):
+    assert complete("") == set(help_commands(runtime))
+
+
+def test_exactly_the_global_options_are_offered(complete, runtime):
+    assert complete("--") == long_names(help_options(runtime))
+
+
+def test_exactly_the_options_of_each_command_are_offered(complete, runtime):
+    shown = {command: long_names(help_options(runtime, command)) for command in help_commands(runtime)}
+    assert {command: complete(f"{command} --") for command in shown} == shown
+
+
+def test_every_setting_is_offered_to_sandbox(complete, runtime):
+    assert complete("sandbox --") > {f"--{key}" for key in shown_settings(runtime, "agent")} > {"--memory"}
 
 
 def test_container_ids(complete, runtime, bundle):
