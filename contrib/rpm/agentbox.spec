@@ -41,7 +41,9 @@ Run "agentbox install ENGINE" to register it with an engine.
 %{_bindir}/agentbox
 %{_bindir}/agentbox-oci
 %{_bindir}/agentbox-strict
-%{_mandir}/man1/agentbox*.1*
+%{_libexecdir}/agentbox/
+%{_mandir}/man1/agentbox.1*
+%{_mandir}/man5/agentbox-profile.5*
 %{_datadir}/bash-completion/completions/agentbox
 %{_datadir}/zsh/site-functions/_agentbox
 
