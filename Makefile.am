@@ -1,18 +1,21 @@
 AM_CPPFLAGS = -include config.h -iquote $(srcdir) -iquote $(srcdir)/src \
 	$(YAJL_CFLAGS) $(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(SYSTEMD_CFLAGS)
-AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_FLAGS)
-AM_LDFLAGS = $(HARDENING_LDFLAGS)
+AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_FLAGS) -ffunction-sections -fdata-sections
+AM_LDFLAGS = $(HARDENING_LDFLAGS) -Wl,--gc-sections
 ARFLAGS = cr
 
-# Everything but the command line is one library, which the unit tests link too.
+# From the lowest up. A layer may use only those before it, and a program may use any layer.
+LAYERS = base sys policy protocol host linux runtime command
+PROGRAM_FOLDERS = cli tools monitor init gateway
+
+# The linker reads each library once, so they stand from the highest down.
 # libseccomp and libsystemd are absent on purpose: only the commands that need them load them.
-noinst_LIBRARIES = libagentbox.a
-libagentbox_a_SOURCES =
-LDADD = libagentbox.a $(YAJL_LIBS) $(CAP_LIBS)
+LAYER_ARCHIVES = libcommand.a libruntime.a liblinux.a libhost.a libprotocol.a libpolicy.a libsys.a libbase.a \
+	libocispec.a
+LDADD = $(LAYER_ARCHIVES) $(YAJL_LIBS) $(CAP_LIBS)
 
-bin_PROGRAMS = agentbox
-agentbox_SOURCES =
-
+noinst_LIBRARIES =
+pkglibexec_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 TESTS =
@@ -21,7 +24,19 @@ CLEANFILES =
 EXTRA_DIST = autogen.sh LICENSE README.md
 
 include libocispec/local.mk
-include src/local.mk
+include src/base/local.mk
+include src/sys/local.mk
+include src/policy/local.mk
+include src/protocol/local.mk
+include src/host/local.mk
+include src/linux/local.mk
+include src/runtime/local.mk
+include src/command/local.mk
+include src/cli/local.mk
+include src/tools/local.mk
+include src/monitor/local.mk
+include src/init/local.mk
+include src/gateway/local.mk
 include tests/local.mk
 include tests/unit/local.mk
 include tests/fuzz/local.mk
@@ -31,11 +46,28 @@ include tests/guest/local.mk
 include contrib/local.mk
 include docs/local.mk
 
+# The commit is looked up at every build, and the header changes only when that does.
+BUILT_SOURCES += commit.h
+CLEANFILES += commit.h layers.checked
+EXTRA_DIST += contrib/check-layers contrib/write-commit
+
+commit.h: FORCE
+	$(AM_V_at)$(srcdir)/contrib/write-commit $(srcdir) $@
+
+FORCE:
+.PHONY: FORCE
+
+dist-hook: commit.h
+	cp commit.h $(distdir)/contrib/released-commit.h
+
+layers.checked: $(noinst_LIBRARIES) $(bin_PROGRAMS) $(pkglibexec_PROGRAMS)
+	$(AM_V_GEN)$(srcdir)/contrib/check-layers $(srcdir) '$(LAYERS)' '$(PROGRAM_FOLDERS)' && touch $@
+
 # The name that the binary is called under selects a profile.
 PROFILE_LINKS = agentbox-strict agentbox-oci
 CLEANFILES += $(PROFILE_LINKS)
 
-all-local: $(PROFILE_LINKS)
+all-local: $(PROFILE_LINKS) layers.checked
 
 $(PROFILE_LINKS): | agentbox
 	$(AM_V_GEN)ln -sf agentbox $@

@@ -59,8 +59,26 @@ AC_SUBST([HARDENING_CFLAGS])
 AC_SUBST([HARDENING_LDFLAGS])
 AC_SUBST([SANITIZER_FLAGS])
 
-commit=$(git -C "$srcdir" rev-parse --short HEAD 2>/dev/null) || commit=unknown
-AC_DEFINE_UNQUOTED([GIT_COMMIT], ["$commit"], [The commit that was configured.])
+# A sandbox's init is static, since every library that it could see is the workload's.
+AC_MSG_CHECKING([how to link statically])
+saved_LDFLAGS=$LDFLAGS saved_CFLAGS=$CFLAGS
+CFLAGS=-fPIE
+for STATIC_LDFLAGS in -static-pie -static none; do
+	LDFLAGS="$saved_LDFLAGS $STATIC_LDFLAGS"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM([])], [break])
+done
+LDFLAGS=$saved_LDFLAGS CFLAGS=$saved_CFLAGS
+AC_MSG_RESULT([$STATIC_LDFLAGS])
+AS_IF([test "$STATIC_LDFLAGS" = none],
+	[AC_MSG_ERROR([the static C library is missing: install libc6-dev (Debian, Ubuntu) or glibc-static (Fedora)])])
+AC_SUBST([STATIC_LDFLAGS])
+
+# Where a binary that has been copied away from its helpers looks for them.
+helper_directory=$(
+	test "$prefix" != NONE || prefix=$ac_default_prefix
+	test "$exec_prefix" != NONE || exec_prefix=$prefix
+	eval echo "$libexecdir/$PACKAGE")
+AC_DEFINE_UNQUOTED([HELPER_DIRECTORY], ["$helper_directory"], [Where the helpers are installed.])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

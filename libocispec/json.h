@@ -28,6 +28,8 @@ struct json {
 enum json_flags {
 	JSON_COMMENTS = 1 << 0, /* reading: allow them */
 	JSON_PRETTY = 1 << 1,   /* writing: indent */
+	/* Both: bytes that are not UTF-8 pass unchanged. For paths and arguments that only we read back. */
+	JSON_RAW_BYTES = 1 << 2,
 };
 
 /* Skips a BOM. Refuses NUL in strings, duplicate keys and input past the limits. `name` starts each error. */
@@ -36,6 +38,10 @@ bool json_parse(oci_allocator alloc, const char *name, const char *text, size_t 
 
 /* Valid JSON whatever the strings hold (bytes that are not UTF-8 become U+FFFD), ending in one newline. */
 char *json_print(oci_allocator alloc, const struct json *root, unsigned flags);
+
+/* The same text, handed to `sink` piece by piece, so that it is never in memory as a whole. */
+typedef void (*json_sink)(void *context, const char *bytes, size_t length);
+void json_stream(const struct json *root, unsigned flags, json_sink sink, void *context);
 
 /* NULL if `object` is NULL, is not an object, or lacks the key. */
 struct json *json_member(const struct json *object, const char *key);

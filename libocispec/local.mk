@@ -1,4 +1,5 @@
-libagentbox_a_SOURCES += \
+noinst_LIBRARIES += libocispec.a
+libocispec_a_SOURCES = \
 	libocispec/decode.c \
 	libocispec/encode.c \
 	libocispec/features.c libocispec/features.h \

@@ -54,7 +54,7 @@ static enum surrogate surrogate_at(const struct parser *parser, size_t offset)
 }
 
 /* yajl accepts overlong UTF-8, and drops the character after half a surrogate pair. */
-static bool survey_string(const struct parser *parser, size_t *offset)
+static bool scan_string(const struct parser *parser, unsigned flags, size_t *offset)
 {
 	size_t at = *offset + 1;
 
@@ -68,7 +68,7 @@ static bool survey_string(const struct parser *parser, size_t *offset)
 			    (half == SURROGATE_HIGH && surrogate_at(parser, at + 6) != SURROGATE_LOW))
 				return fail_at(parser, at, "a \\u escape is half of a surrogate pair");
 			size = half == SURROGATE_HIGH ? 12 : 2;
-		} else if (parser->text[at] & 0x80) {
+		} else if ((parser->text[at] & 0x80) && !(flags & JSON_RAW_BYTES)) {
 			size = utf8_character_size(parser->text + at, parser->length - at);
 			if (size == 0)
 				return fail_at(parser, at, "a string is not valid UTF-8");
@@ -81,7 +81,7 @@ static bool survey_string(const struct parser *parser, size_t *offset)
 	return true;
 }
 
-static bool survey_comment(const struct parser *parser, size_t *offset)
+static bool scan_comment(const struct parser *parser, size_t *offset)
 {
 	const char *rest = parser->text + *offset + 1, *end;
 	size_t left = parser->length - *offset - 1;
@@ -105,7 +105,7 @@ static bool is_curly_quote(const char *text, size_t length)
 }
 
 /* Checks the limits without loading anything, and finds how many values there can be at most. */
-static bool survey(const struct parser *parser, unsigned flags, size_t *values)
+static bool scan(const struct parser *parser, unsigned flags, size_t *values)
 {
 	size_t depth = 0;
 
@@ -113,13 +113,13 @@ static bool survey(const struct parser *parser, unsigned flags, size_t *values)
 	for (size_t at = 0; at < parser->length; at++) {
 		switch (parser->text[at]) {
 		case '"':
-			if (!survey_string(parser, &at))
+			if (!scan_string(parser, flags, &at))
 				return false;
 			break;
 		case '/':
 			if (!(flags & JSON_COMMENTS))
 				return fail_at(parser, at, "invalid JSON: comments are not allowed");
-			if (!survey_comment(parser, &at))
+			if (!scan_comment(parser, &at))
 				return false;
 			break;
 		case '\xe2':
@@ -345,7 +345,9 @@ bool json_parse(oci_allocator alloc, const char *name, const char *text, size_t 
 		struct json **root, struct oci_error *error)
 {
 	size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-	struct parser parser = { alloc, name, text + mark, length - mark, error };
+	struct parser parser = {
+		.alloc = alloc, .name = name, .text = text + mark, .length = length - mark, .error = error
+	};
 	size_t values;
 
 	if (length > JSON_MAX_BYTES)
@@ -354,7 +356,7 @@ bool json_parse(oci_allocator alloc, const char *name, const char *text, size_t 
 		return json_fail(error, name, NULL, "the text is UTF-16; save it as UTF-8");
 	if (is_blank(parser.text, parser.length))
 		return json_fail(error, name, NULL, "the file is empty; expected JSON");
-	if (!survey(&parser, flags, &values))
+	if (!scan(&parser, flags, &values))
 		return false;
 
 	parser.next_node = alloc(values * sizeof(struct json));

@@ -1,20 +1,34 @@
-/* A tree to JSON text. It is walked twice: to measure, then to write. */
-#include <stdio.h>
+/* A tree to JSON text. */
 #include <string.h>
 
 #include "libocispec/json.h"
 #include "libocispec/json_text.h"
 
+#define BUFFER_BYTES (64 << 10)
+
 struct printer {
-	char *bytes; /* NULL while measuring */
+	unsigned flags;
+	json_sink sink;
+	void *context;
+	char *buffer; /* BUFFER_BYTES */
 	size_t length;
-	bool pretty;
 };
+
+static void flush(struct printer *printer)
+{
+	printer->sink(printer->context, printer->buffer, printer->length);
+	printer->length = 0;
+}
 
 static inline void put(struct printer *printer, const char *bytes, size_t length)
 {
-	if (printer->bytes)
-		memcpy(printer->bytes + printer->length, bytes, length);
+	if (length > BUFFER_BYTES - printer->length)
+		flush(printer);
+	if (length > BUFFER_BYTES) {
+		printer->sink(printer->context, bytes, length);
+		return;
+	}
+	memcpy(printer->buffer + printer->length, bytes, length);
 	printer->length += length;
 }
 
@@ -28,24 +42,24 @@ static void put_escape(struct printer *printer, unsigned char byte)
 	static const char letters[0x80] = {
 		['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't',
 	};
-	char escape[8];
+	static const char digits[] = "0123456789abcdef";
 
+	/* Without printf: a command's output can be millions of these. */
 	if (byte >= 0x80)
-		snprintf(escape, sizeof(escape), "\\ufffd");
+		put(printer, "\\ufffd", 6);
 	else if (letters[byte])
-		snprintf(escape, sizeof(escape), "\\%c", letters[byte]);
+		put(printer, (const char[]){ '\\', letters[byte] }, 2);
 	else
-		snprintf(escape, sizeof(escape), "\\u%04x", byte);
-	put_text(printer, escape);
+		put(printer, (const char[]){ '\\', 'u', '0', '0', digits[byte >> 4], digits[byte & 15] }, 6);
 }
 
 /* The size of the character at `text` if it stands for itself in JSON, else 0. */
-static size_t literal_size(const char *text, size_t length)
+static size_t literal_size(const struct printer *printer, const char *text, size_t length)
 {
 	unsigned char byte = (unsigned char)*text;
 
 	if (byte >= 0x80)
-		return utf8_character_size(text, length);
+		return printer->flags & JSON_RAW_BYTES ? 1 : utf8_character_size(text, length);
 	return byte >= ' ' && byte != '"' && byte != '\\' && byte != 0x7f;
 }
 
@@ -55,9 +69,10 @@ static void put_string(struct printer *printer, const char *text, size_t length)
 	for (size_t at = 0; at < length; at++) {
 		size_t start = at, size;
 
-		while (at < length && (size = literal_size(text + at, length - at)) > 0)
+		while (at < length && (size = literal_size(printer, text + at, length - at)) > 0)
 			at += size;
-		put(printer, text + start, at - start);
+		if (at > start)
+			put(printer, text + start, at - start);
 		if (at < length)
 			put_escape(printer, (unsigned char)text[at]);
 	}
@@ -66,7 +81,7 @@ static void put_string(struct printer *printer, const char *text, size_t length)
 
 static void put_line_break(struct printer *printer, size_t depth)
 {
-	if (!printer->pretty)
+	if (!(printer->flags & JSON_PRETTY))
 		return;
 	put_text(printer, "\n");
 	while (depth-- > 0)
@@ -81,7 +96,7 @@ static void put_children(struct printer *printer, const struct json *node, size_
 		put_line_break(printer, depth + 1);
 		if (node->type == JSON_OBJECT) {
 			put_string(printer, child->key, strlen(child->key));
-			put_text(printer, printer->pretty ? ": " : ":");
+			put_text(printer, printer->flags & JSON_PRETTY ? ": " : ":");
 		}
 		put_value(printer, child, depth + 1);
 		if (child->next)
@@ -115,13 +130,41 @@ static void put_value(struct printer *printer, const struct json *node, size_t d
 	}
 }
 
-char *json_print(oci_allocator alloc, const struct json *root, unsigned flags)
+void json_stream(const struct json *root, unsigned flags, json_sink sink, void *context)
 {
-	struct printer measure = { .pretty = flags & JSON_PRETTY }, printer = measure;
+	static char buffer[BUFFER_BYTES];
+	struct printer printer = { .flags = flags, .sink = sink, .context = context, .buffer = buffer };
 
-	put_value(&measure, root, 0);
-	printer.bytes = alloc(measure.length + sizeof("\n"));
 	put_value(&printer, root, 0);
 	put_text(&printer, "\n");
-	return printer.bytes;
+	flush(&printer);
+}
+
+struct collected_text {
+	oci_allocator alloc;
+	char *bytes;
+	size_t length, capacity;
+};
+
+static void collect(void *context, const char *bytes, size_t length)
+{
+	struct collected_text *text = context;
+
+	if (!text->bytes || length >= text->capacity - text->length) {
+		text->capacity = 2 * text->length + length + 1;
+
+		char *larger = text->alloc(text->capacity);
+
+		text->bytes = text->bytes ? memcpy(larger, text->bytes, text->length) : larger;
+	}
+	memcpy(text->bytes + text->length, bytes, length);
+	text->length += length;
+}
+
+char *json_print(oci_allocator alloc, const struct json *root, unsigned flags)
+{
+	struct collected_text text = { .alloc = alloc };
+
+	json_stream(root, flags, collect, &text);
+	return text.bytes;
 }

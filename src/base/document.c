@@ -26,6 +26,19 @@ int document_decode(const struct schema *schema, const char *name, const struct 
 	return 0;
 }
 
+int document_check_format(const char *name, const struct json *root, unsigned newest, struct error *err)
+{
+	const struct json *format = json_member(root, "format");
+	uint64_t number;
+
+	if (format && parse_uint(format->text, UINT64_MAX, &number) && number > newest)
+		return fail(
+			err, EPROTONOSUPPORT,
+			"%s: format %s is newer than this agentbox reads (%u); use the release that wrote it",
+			name, format->text, newest);
+	return 0;
+}
+
 struct json *document_encode(const struct schema *schema, const void *value)
 {
 	return schema_encode(arena_alloc, schema, value);

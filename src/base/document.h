@@ -9,6 +9,9 @@ _must_check_ int document_parse(const char *name, const char *text, size_t lengt
 /* `out` must be zeroed. */
 _must_check_ int document_decode(const struct schema *schema, const char *name, const struct json *root,
 				 void *out, struct error *err);
+/* -EPROTONOSUPPORT if the "format" of a stored document is later than `newest`. */
+_must_check_ int document_check_format(const char *name, const struct json *root, unsigned newest,
+				       struct error *err);
 struct json *document_encode(const struct schema *schema, const void *value);
 const char *document_print(const struct json *root, unsigned flags);
 

@@ -47,6 +47,7 @@ void error_set(struct error *err, int code, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(subject, sizeof(subject), format, arguments);
 	va_end(arguments);
+	err->type = ERROR_FAILURE;
 	err->code = abs(code);
 	store(err, subject, NULL);
 }
@@ -59,6 +60,7 @@ void error_set_with_reason(struct error *err, int code, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(subject, sizeof(subject), format, arguments);
 	va_end(arguments);
+	err->type = ERROR_FAILURE;
 	err->code = abs(code);
 	store(err, subject, errno_text(code));
 }

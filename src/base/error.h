@@ -5,10 +5,15 @@
 
 #include "base/macro.h"
 
-/* The code of a refusal, as opposed to a failure. No call of ours returns it. */
-#define EREFUSED EKEYREJECTED
+/* What callers branch on. The message is only for people and for engines. */
+enum error_type {
+	ERROR_FAILURE,
+	ERROR_REFUSAL, /* the profile does not allow the request */
+	ERROR_EXEC,    /* the workload's program is missing, or cannot be run */
+};
 
 struct error {
+	enum error_type type;
 	int code;
 	char message[1024]; /* one line */
 };
@@ -40,6 +45,9 @@ void error_add_prefix(struct error *err, const char *format, ...) _printf_(2, 3)
 #define fail_errno(err, ...) fail_code((err), errno, __VA_ARGS__)
 /* Puts "context: " before the error that `err` already holds. */
 #define fail_within(err, ...) (error_add_prefix((err), __VA_ARGS__), error_result(err))
+
+/* Gives a type to the error that `failure` sets, which is a call that has failed or one of the above. */
+#define fail_as(err, error_type, failure) ((void)!(failure), (err)->type = (error_type), error_result(err))
 
 /* In lower case, as engines expect from Go. */
 const char *errno_text(int code);

@@ -12,7 +12,7 @@
 static const char *const level_names[] = { "error", "warning", "debug" };
 static enum log_level threshold = LOG_LEVEL_WARNING;
 static bool as_json;
-static int log_fd = -1;
+static int log_fd = -1, stderr_fd = STDERR_FILENO;
 
 int log_open(const char *path, bool json, enum log_level level, struct error *err)
 {
@@ -24,15 +24,30 @@ int log_open(const char *path, bool json, enum log_level level, struct error *er
 	return log_fd < 0 ? fail_errno(err, "cannot open the log %s", path) : 0;
 }
 
+int log_describe(struct log_settings *settings)
+{
+	*settings = (struct log_settings){ .level = threshold, .json = as_json, .to_file = log_fd >= 0 };
+	return log_fd >= 0 ? log_fd : stderr_fd;
+}
+
+void log_adopt(const struct log_settings *settings, int fd)
+{
+	threshold = (enum log_level)settings->level;
+	as_json = settings->json;
+	log_fd = settings->to_file ? fd : -1;
+	stderr_fd = settings->to_file ? -1 : fd;
+}
+
 void log_close(void)
 {
 	if (log_fd >= 0)
 		close(log_fd);
 	log_fd = -1;
+	stderr_fd = STDERR_FILENO;
 	threshold = LOG_LEVEL_ERROR;
 }
 
-/* In one write: conmon reads stderr once. */
+/* Each line goes out in one write, because conmon reads stderr only once. */
 static void emit(int fd, const char *line)
 {
 	while (write(fd, line, strlen(line)) < 0 && errno == EINTR)
@@ -40,7 +55,7 @@ static void emit(int fd, const char *line)
 }
 
 /* Both forms are those of runc's log, so that whatever reads that can read ours. */
-static const char *record(enum log_level level, const char *message)
+static const char *format_entry(enum log_level level, const char *message)
 {
 	struct timespec now = { 0 };
 
@@ -71,13 +86,13 @@ void log_message(enum log_level level, const char *format, ...)
 	error_set(&line, 0, "%s", text);
 
 	if (log_fd >= 0)
-		emit(log_fd, record(level, line.message));
+		emit(log_fd, format_entry(level, line.message));
 	if (log_fd < 0 && (as_json || level == LOG_LEVEL_DEBUG))
-		emit(STDERR_FILENO, record(level, line.message));
+		emit(stderr_fd, format_entry(level, line.message));
 	else if (level == LOG_LEVEL_ERROR)
-		emit(STDERR_FILENO, text_format("agentbox: %s\n", line.message));
+		emit(stderr_fd, text_format("agentbox: %s\n", line.message));
 	else if (log_fd < 0)
-		emit(STDERR_FILENO, text_format("agentbox: %s: %s\n", level_names[level], line.message));
+		emit(stderr_fd, text_format("agentbox: %s: %s\n", level_names[level], line.message));
 }
 
 void log_out_of_memory(void)
@@ -85,5 +100,5 @@ void log_out_of_memory(void)
 	if (log_fd >= 0)
 		emit(log_fd, as_json ? "{\"level\":\"error\",\"msg\":\"out of memory\"}\n"
 				     : "level=error msg=\"out of memory\"\n");
-	emit(STDERR_FILENO, "agentbox: out of memory\n");
+	emit(stderr_fd, "agentbox: out of memory\n");
 }

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include <stdint.h>
+
 #include "base/error.h"
 
 enum log_level {
@@ -12,6 +14,18 @@ enum log_level {
 };
 
 _must_check_ int log_open(const char *path, bool json, enum log_level level, struct error *err);
+
+/* How to log, for a helper that is to log as its caller does. */
+struct log_settings {
+	uint32_t level; /* an enum log_level */
+	bool json, to_file;
+};
+
+/* Returns the descriptor that diagnostics go to: the log file, or stderr. */
+int log_describe(struct log_settings *settings);
+/* Logs to that descriptor alone, and never to this process's stderr. */
+void log_adopt(const struct log_settings *settings, int fd);
+
 /* For a process that enters a container, which must not hold the host's log file. */
 void log_close(void);
 

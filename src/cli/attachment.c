@@ -30,7 +30,7 @@ static uint64_t take_activation(oci_strings *env)
 	return count;
 }
 
-int attachment_read(const struct arguments *arguments, bool activation, struct attachment *attachment,
+int attachment_read(const struct arguments *arguments, oci_strings *activation, struct attachment *attachment,
 		    struct error *err)
 {
 	uint64_t preserved = 0;
@@ -42,7 +42,7 @@ int attachment_read(const struct arguments *arguments, bool activation, struct a
 		.pidfd_socket = path_option(arguments, "pidfd-socket"),
 		.detach = option_given(arguments, "detach"),
 	};
-	attachment->passed_fds = (int)(preserved + (activation ? take_activation(&attachment->env) : 0));
+	attachment->passed_fds = (int)(preserved + (activation ? take_activation(activation) : 0));
 
 	/* A gap would be filled by one of ours, all of which close on exec. */
 	for (int fd = 3; fd < 3 + attachment->passed_fds; fd++)

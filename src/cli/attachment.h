@@ -12,8 +12,11 @@
 	{ "preserve-fds", 0, "N", "pass on N more descriptors" }
 /* clang-format on */
 
-/* With `activation`, descriptors that LISTEN_FDS announces come before those of --preserve-fds. */
-_must_check_ int attachment_read(const struct arguments *arguments, bool activation,
+/*
+ * Unless `activation` is NULL, descriptors that LISTEN_FDS announces come before those of --preserve-fds, and
+ * `activation` gets the variables that tell the container of them.
+ */
+_must_check_ int attachment_read(const struct arguments *arguments, oci_strings *activation,
 				 struct attachment *attachment, struct error *err);
 
 /* The service manager's socket, or NULL. */

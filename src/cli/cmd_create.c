@@ -4,8 +4,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/attachment.h"
+#include "cli/child_wait.h"
 #include "command/foreground.h"
+#include "host/profile_files.h"
 #include "policy/config/namespace_types.h"
+#include "policy/plan.h"
 #include "runtime/notify.h"
 
 /* clang-format off */
@@ -32,12 +35,14 @@ static int read_request(const struct globals *globals, const struct arguments *a
 			.config = config,
 			.profile = profile,
 			.cgroup_choice = globals->cgroup_choice,
-			.no_pivot = option_given(arguments, "no-pivot"),
+			.caller.no_pivot = option_given(arguments, "no-pivot"),
 		},
-		.notify_socket = notify_socket_from_environment(),
 		.no_new_keyring = option_given(arguments, "no-new-keyring"),
 	};
-	TRY(attachment_read(arguments, true, &request->attachment, err));
+	if (notify_socket_from_environment())
+		request->what.caller.service.notify_directory =
+			text_format("%s/%s/" NOTIFY_DIRECTORY, globals->state_root, request->what.id);
+	TRY(attachment_read(arguments, &request->what.caller.service.env, &request->attachment, err));
 
 	const char *bundle = request->what.bundle = path_real(text_empty(given) ? "." : given);
 
@@ -49,9 +54,9 @@ static int read_request(const struct globals *globals, const struct arguments *a
 }
 
 static int create_and_warn(const struct create_request *request, struct container *container,
-			   struct child *init, struct error *err)
+			   struct child *init, struct helpers *helpers, struct error *err)
 {
-	TRY(container_create(request, container, init, err));
+	TRY(container_create(request, container, init, helpers, err));
 	if (container->state.cgroup.manager == CGROUP_DISABLED &&
 	    request->what.cgroup_choice != CGROUP_CHOOSE_DISABLED &&
 	    !config_namespace(request->what.config, NAMESPACE_PID))
@@ -64,17 +69,19 @@ static int create_and_warn(const struct create_request *request, struct containe
 static int create(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {
 	_cleanup_(container_close) struct container container = CONTAINER_INIT;
+	_cleanup_(helpers_close) struct helpers helpers = HELPERS_INIT;
 	_cleanup_(child_close) struct child init = CHILD_INIT;
 	struct create_request request;
 
 	TRY(read_request(globals, arguments, &request, err));
 	request.attachment.detach = true;
-	return create_and_warn(&request, &container, &init, err);
+	return create_and_warn(&request, &container, &init, &helpers, err);
 }
 
 static int run(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {
 	_cleanup_(container_close) struct container container = CONTAINER_INIT;
+	_cleanup_(helpers_close) struct helpers helpers = HELPERS_INIT;
 	_cleanup_(child_close) struct child init = CHILD_INIT;
 	_cleanup_close_ int signals = -1;
 	struct create_request request;
@@ -82,24 +89,24 @@ static int run(const struct globals *globals, const struct arguments *arguments,
 	TRY(read_request(globals, arguments, &request, err));
 	request.starts_at_once = true;
 	if (!request.attachment.detach)
-		TRY(foreground_begin(!option_given(arguments, "no-subreaper"), &signals, err));
-	TRY(create_and_warn(&request, &container, &init, err));
+		TRY(foreground_take_signals(!option_given(arguments, "no-subreaper"), &signals, err));
+	TRY(create_and_warn(&request, &container, &init, &helpers, err));
 	if (request.attachment.detach)
-		return init.notify >= 0 ? notify_await(&container, init.notify, request.notify_socket, err)
-					: 0;
+		return init.notify >= 0
+			       ? notify_await(&container, init.notify, notify_socket_from_environment(), err)
+			       : 0;
 
-	int status = foreground_wait(signals, &init, request.notify_socket, err);
+	int status = child_wait(signals, &init, notify_socket_from_environment(), err);
 
-	container_report_exit(&container, status);
+	monitor_tell_exit(&init.monitor, MONITOR_INIT_EXITED, status);
 	if (!option_given(arguments, "keep"))
-		TRY(container_finish(&container, &init, err));
+		TRY(container_finish(&container, &helpers, err));
 	return status < 0 ? status : task_exit_status(status);
 }
 
 const struct command command_create = {
 	.name = "create",
 	.operands = "ID",
-	.summary = "Set a container up, and leave it waiting for `start`",
 	.options = (const struct option[]){ CREATE_OPTIONS, { 0 } },
 	.min_operands = 1,
 	.max_operands = 1,
@@ -117,7 +124,6 @@ static const struct option run_options[] = {
 const struct command command_run = {
 	.name = "run",
 	.operands = "ID",
-	.summary = "Create and start a container, wait for it, and delete it",
 	.options = run_options,
 	.min_operands = 1,
 	.max_operands = 1,

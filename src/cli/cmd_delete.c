@@ -11,7 +11,6 @@ static int remove_container(const struct globals *globals, const struct argument
 const struct command command_delete = {
 	.name = "delete",
 	.operands = "ID",
-	.summary = "Remove a container that is created or has stopped",
 	.options = (const struct option[]){ { "force", 'f', NULL, "kill it first, whatever state it is in" },
 					    { 0 } },
 	.min_operands = 1,

@@ -38,12 +38,14 @@ static int follow(const struct state *state, int init, int interval_ms, struct e
 
 	TRY(cgroup_oom_watch_open(&state->cgroup, &oom, err));
 	for (;;) {
-		struct pollfd watched[] = { { init, POLLIN }, { oom.fd, oom.events } };
+		struct pollfd watched[] = { { .fd = init, .events = POLLIN },
+					    { .fd = oom.fd, .events = oom.events } };
 		int64_t left = due - monotonic_ms();
 
 		if (poll(watched, ARRAY_SIZE(watched), left > 0 ? (int)left : 0) < 0 && errno != EINTR)
 			return fail_errno(err, "cannot wait for events");
-		/* Whatever woke us: the notice of the kill that ended init can come after its exit. */
+		/* Check whatever woke us, as the notice of the OOM kill that ended init can come after its
+		 * exit. */
 		if (cgroup_oom_watch_fired(&oom))
 			TRY(print_event(state, false, err));
 		if (watched[0].revents)
@@ -78,7 +80,6 @@ static int run(const struct globals *globals, const struct arguments *arguments,
 const struct command command_events = {
 	.name = "events",
 	.operands = "ID",
-	.summary = "Print a container's statistics and out-of-memory events",
 	.options = options,
 	.min_operands = 1,
 	.max_operands = 1,

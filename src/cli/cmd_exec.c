@@ -3,9 +3,8 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "cli/attachment.h"
+#include "cli/child_wait.h"
 #include "command/foreground.h"
-
-#define EXIT_EXEC_FAILED 255
 
 static int parse_id(const char *option, const char *text, uint32_t *id, struct error *err)
 {
@@ -93,7 +92,7 @@ static int read_process(const struct arguments *arguments, const struct oci_conf
 		inherit(&config->process, process);
 	} else if (words.count > first) {
 		*process = config->process;
-		process->args = (oci_strings){ words.items + first, words.count - first, 0 };
+		process->args = (oci_strings){ .items = words.items + first, .count = words.count - first };
 		process->terminal = false;
 	} else {
 		return fail(err, EINVAL, "exec args cannot be empty: give a command or --process");
@@ -106,25 +105,26 @@ static int exec(const struct globals *globals, const struct arguments *arguments
 	_cleanup_(container_close) struct container container = CONTAINER_INIT;
 	_cleanup_(child_close) struct child child = CHILD_INIT;
 	_cleanup_close_ int signals = -1;
-	struct oci_config config;
+	struct policy policy;
 	struct exec_request request = {
 		.cgroups = option_values(arguments, "cgroup"),
 		.ignore_paused = option_given(arguments, "ignore-paused"),
 	};
 
-	TRY(attachment_read(arguments, false, &request.attachment, err));
+	TRY(attachment_read(arguments, NULL, &request.attachment, err));
 	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_READ, &container,
 			   err));
-	TRY(container_load_config(&container, &config, err));
-	TRY(read_process(arguments, &config, &request.process, err));
+	TRY(container_load_policy(&container, &policy, err));
+	TRY(read_process(arguments, &policy.config, &request.process, err));
 	if (!request.attachment.detach)
-		TRY(foreground_begin(false, &signals, err));
-	TRY(container_exec(&container, &config, &request, &child, err));
+		TRY(foreground_take_signals(false, &signals, err));
+	TRY(container_exec(&container, &policy, &request, &child, err));
 	if (request.attachment.detach)
 		return 0;
 
-	int status = foreground_wait(signals, &child, NULL, err);
+	int status = child_wait(signals, &child, NULL, err);
 
+	monitor_tell_exit(&child.monitor, MONITOR_EXEC_EXITED, status);
 	return status < 0 ? status : task_exit_status(status);
 }
 
@@ -149,12 +149,10 @@ static const struct option options[] = {
 const struct command command_exec = {
 	.name = "exec",
 	.operands = "ID [COMMAND...]",
-	.summary = "Run another process in a container, under the same profile",
 	.options = options,
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.options_end_at_operand = true,
 	.enters_container = true,
-	.failure_status = EXIT_EXEC_FAILED,
 	.run = exec,
 };

@@ -11,21 +11,21 @@
 
 static int print_features(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {
-	const struct oci_bool yes = { true, true };
+	const struct oci_bool yes = OCI_BOOL(true);
 	struct oci_features features = {
 		.oci_version_min = "1.0.0",
 		.oci_version_max = OCI_VERSION,
 		.mount_options = mount_option_names(),
 		.linux_ = {
 			.capabilities = capability_names(),
-			.cgroup = { yes, yes, yes, yes, yes },
+			.cgroup = { .v1 = yes, .v2 = yes, .systemd = yes, .systemd_user = yes, .rdma = yes },
 			.seccomp = filter_features(),
-			.apparmor = { yes },
-			.selinux = { yes },
-			.intel_rdt = { yes, yes, yes },
-			.memory_policy = { names_in(memory_mode_names), names_in(memory_flag_names) },
-			.mount_extensions = { { yes } },
-			.net_devices = { yes },
+			.apparmor.enabled = yes,
+			.selinux.enabled = yes,
+			.intel_rdt = { .enabled = yes, .schemata = yes, .monitoring = yes },
+			.memory_policy = { .modes = names_in(memory_mode_names), .flags = names_in(memory_flag_names) },
+			.mount_extensions.idmap.enabled = yes,
+			.net_devices.enabled = yes,
 		},
 		.potentially_unsafe_config_annotations = profile_annotation_names(),
 	};
@@ -38,16 +38,17 @@ static int print_features(const struct globals *globals, const struct arguments 
 	FOR_EACH_IN_ARRAY (type, namespace_types)
 		LIST_APPEND(features.linux_.namespaces, type->name);
 	LIST_APPEND(features.potentially_unsafe_config_annotations, "org.systemd.property.");
-	LIST_APPEND(features.annotations,
-		    (struct oci_pair){ "org.opencontainers.runc.checkpoint.enabled", "false" });
+	LIST_APPEND(
+		features.annotations,
+		(struct oci_pair){ .key = "org.opencontainers.runc.checkpoint.enabled", .value = "false" });
 	if (libseccomp)
 		LIST_APPEND(features.annotations,
-			    (struct oci_pair){ "io.github.seccomp.libseccomp.version", libseccomp });
+			    (struct oci_pair){ .key = "io.github.seccomp.libseccomp.version",
+					       .value = libseccomp });
 	return print_json(document_encode(&oci_features_schema, &features), JSON_PRETTY, err);
 }
 
 const struct command command_features = {
 	.name = "features",
-	.summary = "Print what this runtime supports, as JSON",
 	.run = print_features,
 };

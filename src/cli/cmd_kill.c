@@ -17,7 +17,6 @@ static int send_signal(const struct globals *globals, const struct arguments *ar
 const struct command command_kill = {
 	.name = "kill",
 	.operands = "ID [SIGNAL]",
-	.summary = "Send a signal, TERM by default, to a container's first process",
 	.options = (const struct option[]){ { "all", 'a', NULL, "send it to every process" }, { 0 } },
 	.min_operands = 1,
 	.max_operands = 2,

@@ -1,19 +1,13 @@
 /* `pause` and `resume`. */
 #include "command/command.h"
-#include "runtime/status.h"
+#include "runtime/runtime.h"
 
 static int set_frozen(const struct globals *globals, const char *id, bool frozen, struct error *err)
 {
 	_cleanup_(container_close) struct container container = CONTAINER_INIT;
-	enum status status;
 
 	TRY(container_open(globals->state_root, id, CONTAINER_LOCK, &container, err));
-	TRY(container_status(&container, &status, err));
-	if (frozen && status != STATUS_RUNNING && status != STATUS_CREATED)
-		return fail(err, ESRCH, "container not running: it is %s", status_names[status]);
-	if (!frozen && status != STATUS_PAUSED)
-		return fail(err, EINVAL, "container not paused");
-	return cgroup_freeze(&container.state.cgroup, frozen, err);
+	return container_pause(&container, frozen, err);
 }
 
 static int freeze(const struct globals *globals, const struct arguments *arguments, struct error *err)
@@ -29,7 +23,6 @@ static int thaw(const struct globals *globals, const struct arguments *arguments
 const struct command command_pause = {
 	.name = "pause",
 	.operands = "ID",
-	.summary = "Freeze all of a container's processes",
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = freeze,
@@ -38,7 +31,6 @@ const struct command command_pause = {
 const struct command command_resume = {
 	.name = "resume",
 	.operands = "ID",
-	.summary = "Thaw a paused container",
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = thaw,

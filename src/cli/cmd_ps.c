@@ -96,7 +96,6 @@ static int show_processes(const struct globals *globals, const struct arguments 
 const struct command command_ps = {
 	.name = "ps",
 	.operands = "ID [PS OPTIONS]",
-	.summary = "List a container's processes",
 	.options =
 		(const struct option[]){ { "format", 'f', "table|json", "the form of the output" }, { 0 } },
 	.min_operands = 1,

@@ -31,7 +31,7 @@ static int write_spec(const struct globals *globals, const struct arguments *arg
 
 	(void)globals;
 	if (statfs("/sys/fs/cgroup", &cgroups) == 0 && cgroups.f_type == CGROUP2_SUPER_MAGIC)
-		LIST_APPEND(config.linux_.namespaces, (struct oci_namespace){ "cgroup" });
+		LIST_APPEND(config.linux_.namespaces, (struct oci_namespace){ .type = "cgroup" });
 	if (option_given(arguments, "rootless"))
 		config_make_rootless(&config, geteuid(), getegid());
 	return write_new_file(path_absolute(option_value(arguments, "bundle") ?: ".",
@@ -48,7 +48,6 @@ static const struct option options[] = {
 
 const struct command command_spec = {
 	.name = "spec",
-	.summary = "Write a config.json to start from",
 	.options = options,
 	.run = write_spec,
 };

@@ -18,7 +18,6 @@ static int start(const struct globals *globals, const struct arguments *argument
 const struct command command_start = {
 	.name = "start",
 	.operands = "ID",
-	.summary = "Run the program of a created container",
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = start,

@@ -81,7 +81,6 @@ static int show_all(const struct globals *globals, const struct arguments *argum
 const struct command command_state = {
 	.name = "state",
 	.operands = "ID",
-	.summary = "Print a container's state as JSON",
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = show_one,
@@ -95,7 +94,6 @@ static const struct option list_options[] = {
 
 const struct command command_list = {
 	.name = "list",
-	.summary = "List the containers",
 	.options = list_options,
 	.run = show_all,
 };

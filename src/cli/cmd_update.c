@@ -1,13 +1,8 @@
-#include "base/document.h"
 #include "base/list.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "command/command.h"
-#include "linux/cgroup/resource_changes.h"
-#include "linux/rdt/rdt.h"
-#include "policy/profile/profile.h"
 #include "policy/profile/quantity.h"
-#include "runtime/state/state.h"
+#include "runtime/runtime.h"
 
 static const struct option options[] = {
 	{ "resources", 'r', "FILE", "read the limits as JSON from FILE, or - for stdin" },
@@ -94,88 +89,27 @@ static int read_flags(const struct arguments *arguments, struct oci_resources *c
 	return 0;
 }
 
-static const char *device_rules_text(const struct oci_resources *resources)
-{
-	struct oci_resources only = { .devices = resources->devices };
-
-	return document_print(document_encode(&oci_resources_schema, &only), 0);
-}
-
-/* Engines send the rules back with every update, so their presence cannot be an error. */
-static void drop_device_rules(const struct oci_resources *saved, struct oci_resources *change)
-{
-	if (change->devices.count > 0 && !text_equal(device_rules_text(saved), device_rules_text(change)))
-		log_warning(
-			"update leaves the device rules as they are: create a new container to change them");
-	change->devices = (__typeof__(change->devices)){ 0 };
-}
-
-static int update_rdt(const struct arguments *arguments, const struct profile *profile, const char *id,
-		      struct oci_intel_rdt *saved, struct error *err)
-{
-	const char *cache = option_value(arguments, "l3-cache-schema");
-	const char *bandwidth = option_value(arguments, "mem-bw-schema");
-
-	if (text_empty(cache) && text_empty(bandwidth))
-		return 0;
-	if (profile->hardened)
-		return fail(err, EREFUSED,
-			    "profile \"%s\" refuses intelRdt schemata: they divide the host's caches",
-			    profile->name);
-	if (!saved->set)
-		return fail(err, EINVAL,
-			    "the container has no Intel RDT group: give its config linux.intelRdt");
-	saved->l3_cache_schema = text_empty(cache) ? saved->l3_cache_schema : cache;
-	saved->mem_bw_schema = text_empty(bandwidth) ? saved->mem_bw_schema : bandwidth;
-	return rdt_apply(saved, id, err);
-}
-
-static int update_cgroup(const struct cgroup *cgroup, struct oci_resources *saved,
-			 struct oci_resources *change, struct error *err)
-{
-	struct error ignored;
-
-	resources_complete(saved, change);
-
-	int result = cgroup_update(cgroup, change, err);
-
-	if (result == 0)
-		resources_merge(saved, change);
-	else if (cgroup_update(cgroup, saved, &ignored) < 0)
-		log_debug("cannot put the earlier limits back: %s", ignored.message);
-	return result;
-}
-
 static int run(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {
 	_cleanup_(container_close) struct container container = CONTAINER_INIT;
-	_cleanup_close_ int init = -1;
-	const char *id = arguments->operands.items[0], *file = option_value(arguments, "resources");
-	struct oci_resources change = { 0 };
-	struct oci_config config = { 0 };
-	struct profile profile;
+	const char *file = option_value(arguments, "resources");
+	struct update update = {
+		.l3_cache_schema = option_value(arguments, "l3-cache-schema"),
+		.mem_bw_schema = option_value(arguments, "mem-bw-schema"),
+	};
 
 	/* Before the lock, since stdin can take its time. */
 	if (!text_empty(file))
-		TRY(file_load(AT_FDCWD, file, &oci_resources_schema, &change, err));
-	TRY(read_flags(arguments, &change, err));
-
-	TRY(container_open(globals->state_root, id, CONTAINER_LOCK, &container, err));
-	TRY(container_open_init(&container.state, &init, err));
-	TRY(container_load_config(&container, &config, err));
-	TRY(profile_from_json(container.state.profile, &profile, err));
-	drop_device_rules(&config.linux_.resources, &change);
-	TRY(profile_apply_to_update(&profile, &config, &change, err));
-	TRY(update_rdt(arguments, &profile, id, &config.linux_.intel_rdt, err));
-	TRY(update_cgroup(&container.state.cgroup, &config.linux_.resources, &change, err));
-	config.linux_.set = true;
-	return container_save_config(&container, &config, err);
+		TRY(file_load(AT_FDCWD, file, &oci_resources_schema, &update.resources, err));
+	TRY(read_flags(arguments, &update.resources, err));
+	TRY(container_open(globals->state_root, arguments->operands.items[0], CONTAINER_LOCK, &container,
+			   err));
+	return container_update(&container, &update, err);
 }
 
 const struct command command_update = {
 	.name = "update",
 	.operands = "ID",
-	.summary = "Change a container's resource limits",
 	.options = options,
 	.min_operands = 1,
 	.max_operands = 1,

@@ -6,6 +6,7 @@
 #include "linux/cgroup/cgroup.h"
 
 struct globals {
+	const char *runtime; /* in the tools: the path of the agentbox binary */
 	const char *state_root;
 	bool state_root_given;
 	const char *profile; /* a name or a path; "agent" if none was chosen */
@@ -26,17 +27,36 @@ struct arguments {
 
 struct command {
 	const char *name;
-	const char *operands; /* for the help */
-	const char *summary;
+	const char *operands;                       /* for the help */
 	const struct option *options;               /* ends with a zeroed entry */
 	const struct option *(*make_options)(void); /* instead, if they come from another table */
 	size_t min_operands, max_operands;
 	bool options_end_at_operand;
 	bool enters_container; /* so the binary must be protected first */
-	int failure_status;    /* 1 if left 0 */
 	/* Returns the exit status, or a negative errno with `err` set. */
 	int (*run)(const struct globals *globals, const struct arguments *arguments, struct error *err);
 };
+
+/* Every command of both programs, in the order of the help. */
+struct listed_command {
+	const char *name, *summary;
+	int failure_status; /* 1 if left 0 */
+};
+
+/* Ends with a zeroed entry. */
+extern const struct listed_command listed_commands[];
+
+/* A program with a command line. */
+struct program {
+	const struct command *const *commands; /* ends with NULL */
+	const char *profile;                   /* unless --profile is given */
+	const char *runtime;
+	/* Replaces this process by the program that has the other listed commands. May be NULL. */
+	int (*hand_over)(char **argv, struct error *err);
+};
+
+/* Returns the exit status. */
+int command_main(const struct program *program, int argc, char **argv);
 
 bool option_given(const struct arguments *arguments, const char *name);
 /* The last value, or NULL. */

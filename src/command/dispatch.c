@@ -1,3 +1,4 @@
+/* From a command line to a command: the global options, the help, and the exit status. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,12 +7,12 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/commands.h"
 #include "command/options.h"
 #include "host/host.h"
 #include "policy/config/names.h"
 #include "sys/file.h"
 #include "sys/sealed_copy.h"
+#include "sys/stamp.h"
 
 static const struct option global_options[] = {
 	{ "profile", 0, "NAME|PATH", "agent (the default), strict, oci, or one of your own" },
@@ -84,8 +85,8 @@ static int find_state_root(const char *given, const char **root, struct error *e
 	return 0;
 }
 
-static int read_globals(const char *called_as, const struct arguments *arguments, struct globals *globals,
-			struct error *err)
+static int read_globals(const struct program *program, const struct arguments *arguments,
+			struct globals *globals, struct error *err)
 {
 	int manager = option_given(arguments, "systemd-cgroup") ? CGROUP_CHOOSE_SYSTEMD : CGROUP_CHOOSE_AUTO;
 	int rootless; /* checked only: whether the caller is privileged is a fact that we can see */
@@ -93,14 +94,23 @@ static int read_globals(const char *called_as, const struct arguments *arguments
 	TRY(choose(arguments, "cgroup-manager", cgroup_managers, &manager, err));
 	TRY(choose(arguments, "rootless", rootless_modes, &rootless, err));
 	globals->cgroup_choice = (enum cgroup_choice)manager;
-	globals->profile = option_value(arguments, "profile") ?: text_after(basename(called_as), "agentbox-") ?: "agent";
+	globals->profile = option_value(arguments, "profile") ?: program->profile;
+	globals->runtime = program->runtime;
 	globals->state_root_given = option_given(arguments, "root");
 	return find_state_root(option_value(arguments, "root"), &globals->state_root, err);
 }
 
-static const struct command *find_command(const char *name)
+static const struct listed_command *find_listed(const char *name)
 {
-	for (const struct command *const *command = commands; *command; command++)
+	for (const struct listed_command *listed = listed_commands; listed->name; listed++)
+		if (text_equal(listed->name, name))
+			return listed;
+	return NULL;
+}
+
+static const struct command *find_command(const struct program *program, const char *name)
+{
+	for (const struct command *const *command = program->commands; *command; command++)
 		if (text_equal((*command)->name, name))
 			return *command;
 	return NULL;
@@ -117,11 +127,12 @@ static int print_help(const struct command *command, struct error *err)
 
 	if (command)
 		return print_text(text_format("Usage: agentbox %s [OPTIONS] %s\n\n%s\n\nOptions:\n%s",
-					      command->name, command->operands ?: "", command->summary,
+					      command->name, command->operands ?: "",
+					      find_listed(command->name)->summary,
 					      options_help(options_of(command))),
 				  err);
-	for (const struct command *const *each = commands; *each; each++)
-		builder_format(&list, "  %-10s %s\n", (*each)->name, (*each)->summary);
+	for (const struct listed_command *each = listed_commands; each->name; each++)
+		builder_format(&list, "  %-10s %s\n", each->name, each->summary);
 	return print_text(
 		text_format(
 			"Usage: agentbox [OPTIONS] COMMAND [ARGUMENTS]\n\n"
@@ -157,9 +168,10 @@ static int refuse_command(const char *name, oci_strings words, struct error *err
 	return fail(err, EINVAL, "unknown command \"%s\" (see --help)", name);
 }
 
-static int dispatch(int argc, char **argv, const struct command **command, struct error *err)
+static int dispatch(const struct program *program, int argc, char **argv,
+		    const struct listed_command **listed, struct error *err)
 {
-	oci_strings words = { (const char **)argv + 1, (size_t)argc - 1, 0 };
+	oci_strings words = { .items = (const char **)argv + 1, .count = (size_t)argc - 1 };
 	struct arguments arguments = { 0 };
 	struct globals globals;
 	/* Engines look for a bad flag's error in the log too. */
@@ -170,7 +182,7 @@ static int dispatch(int argc, char **argv, const struct command **command, struc
 	words = arguments.operands;
 	/* Docker takes the last line that has the word "version". */
 	if (option_given(&arguments, "version") || option_given(&arguments, "V"))
-		return print_text("agentbox version " PACKAGE_VERSION "\ncommit: " GIT_COMMIT
+		return print_text("agentbox version " PACKAGE_VERSION "\ncommit: " BUILD_COMMIT
 				  "\nspec: " OCI_VERSION "\n",
 				  err);
 	if (words.count == 0 || option_given(&arguments, "help"))
@@ -181,14 +193,20 @@ static int dispatch(int argc, char **argv, const struct command **command, struc
 
 	if (text_equal(name, "checkpoint") || text_equal(name, "restore"))
 		return fail(err, ENOTSUP, "%s is not supported", name);
-	*command = find_command(name);
-	if (!*command && !text_equal(name, "help"))
+	*listed = find_listed(name);
+	if (!*listed && !text_equal(name, "help"))
 		return refuse_command(name, words, err);
-	if (wants_help || !*command)
-		return print_help(*command, err);
-	TRY(read_globals(argv[0], &arguments, &globals, err));
-	return run_command(*command, &globals, (oci_strings){ words.items + 1, words.count - 1, 0 }, argv,
-			   err);
+
+	const struct command *command = find_command(program, name);
+
+	if (*listed && !command)
+		return program->hand_over ? program->hand_over(argv, err)
+					  : fail(err, EINVAL, "`%s` is a command of agentbox itself", name);
+	if (wants_help || !command)
+		return print_help(command, err);
+	TRY(read_globals(program, &arguments, &globals, err));
+	return run_command(command, &globals,
+			   (oci_strings){ .items = words.items + 1, .count = words.count - 1 }, argv, err);
 }
 
 /* Otherwise a file that we open would become one of the container's standard streams. */
@@ -200,9 +218,9 @@ static bool open_standard_streams(void)
 	return true;
 }
 
-int main(int argc, char **argv)
+int command_main(const struct program *program, int argc, char **argv)
 {
-	const struct command *command = NULL;
+	const struct listed_command *command = NULL;
 	struct error err;
 
 	if (argc < 1 || !open_standard_streams())
@@ -210,7 +228,7 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 
-	int status = dispatch(argc, argv, &command, &err);
+	int status = dispatch(program, argc, argv, &command, &err);
 
 	if (status >= 0)
 		return status;

@@ -2,18 +2,9 @@
 
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
-#include "base/arena.h"
-#include "base/log.h"
-#include "command/terminal.h"
-#include "runtime/notify.h"
-#include "sys/syscalls.h"
-
-#define STILL_RUNNING (-EAGAIN)
-
-int foreground_begin(bool reap_orphans, int *signals, struct error *err)
+int foreground_take_signals(bool reap_orphans, int *signals, struct error *err)
 {
 	sigset_t all;
 
@@ -29,66 +20,57 @@ int foreground_begin(bool reap_orphans, int *signals, struct error *err)
 	return 0;
 }
 
-static int reap(struct task *task)
+void foreground_release_signals(void)
 {
-	int result = STILL_RUNNING, status;
-	pid_t pid;
+	sigset_t none;
 
-	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
-		if (pid == task->pid)
-			result = status;
-	if (result != STILL_RUNNING)
-		task->pid = 0;
-	return result;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static void pass_signals(int signals, const struct child *child)
+static void read_signals(struct foreground *foreground)
 {
 	struct signalfd_siginfo info;
 
-	while (read(signals, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGWINCH && child->terminal >= 0)
-			terminal_copy_window_size(child->terminal);
-		else if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE)
-			sys_pidfd_signal(child->task.pidfd, (int)info.ssi_signo);
+	while (read(foreground->signals, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGWINCH && foreground->terminal.master >= 0)
+			terminal_copy_window_size(foreground->terminal.master);
+		else if (info.ssi_signo != SIGPIPE)
+			foreground->signalled(foreground, &info);
 	}
 }
 
-static void pass_readiness(int socket, const char *manager)
+/* poll, because epoll does not take a regular file or /dev/null, and stdin may be either. */
+static int turn(struct foreground *foreground, struct error *err)
 {
-	struct arena_block *mark = arena_mark();
-	struct error err;
+	struct pollfd watched[TERMINAL_WATCHES + 1 + FOREGROUND_MAX_SOURCES];
+	struct pollfd *signals = &watched[TERMINAL_WATCHES], *others = signals + 1;
+	const struct foreground_source *sources = foreground->sources;
 
-	if (notify_forward(socket, manager, getpid(), &err) < 0)
-		log_warning("%s", err.message);
-	arena_release(mark);
+	terminal_watch(&foreground->terminal, watched);
+	*signals = (struct pollfd){ .fd = foreground->signals, .events = POLLIN };
+	for (size_t i = 0; i < FOREGROUND_MAX_SOURCES; i++)
+		others[i] = (struct pollfd){ .fd = sources[i].fd ? *sources[i].fd : -1,
+					     .events = sources[i].events };
+	if (TEMP_FAILURE_RETRY(
+		    poll(watched, ARRAY_SIZE(watched), terminal_timeout_ms(&foreground->terminal))) < 0)
+		return fail_errno(err, "cannot wait for the container");
+	terminal_move(&foreground->terminal, watched);
+	if (signals->revents)
+		read_signals(foreground);
+	for (size_t i = 0; i < FOREGROUND_MAX_SOURCES; i++)
+		if (others[i].revents && sources[i].ready)
+			sources[i].ready(foreground);
+	return 0;
 }
 
-int foreground_wait(int signals, struct child *child, const char *notify_socket, struct error *err)
+int foreground_run(struct foreground *foreground, int master, struct error *err)
 {
-	_cleanup_(terminal_end) struct terminal terminal;
+	int result = 0;
 
-	terminal_begin(&terminal, child->terminal);
-	for (;;) {
-		struct pollfd watched[3 + TERMINAL_WATCHES] = {
-			{ signals, POLLIN },
-			{ child->notify, POLLIN },
-			{ child->task.pidfd, POLLIN },
-		};
-
-		terminal_watch(&terminal, &watched[3]);
-		if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), terminal_timeout_ms(&terminal))) <
-		    0)
-			return fail_errno(err, "cannot wait for the container");
-		terminal_move(&terminal, &watched[3]);
-		if (watched[1].revents)
-			pass_readiness(child->notify, notify_socket);
-		if (watched[0].revents)
-			pass_signals(signals, child);
-
-		int status = watched[0].revents || watched[2].revents ? reap(&child->task) : STILL_RUNNING;
-
-		if (status != STILL_RUNNING)
-			return status;
-	}
+	terminal_begin(&foreground->terminal, master);
+	while (result == 0 && !foreground->done)
+		result = turn(foreground, err);
+	terminal_end(&foreground->terminal);
+	return result;
 }

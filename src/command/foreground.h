@@ -1,13 +1,40 @@
-/* Staying with a process: passing it signals, relaying its terminal and collecting its exit status. */
+/* The foreground loop of `run`, `exec` and `sandbox`: signals, the terminal, and the caller's own
+ * descriptors. */
 #pragma once
 
-#include "runtime/runtime.h"
+#include <sys/signalfd.h>
+
+#include "base/error.h"
+#include "sys/terminal.h"
+
+#define FOREGROUND_MAX_SOURCES 5
+
+struct foreground;
+
+/* `fd` is read again for each wait, so that a handler can end a source by closing it. */
+struct foreground_source {
+	const int *fd; /* NULL for an unused entry */
+	short events;
+	void (*ready)(struct foreground *foreground);
+};
+
+struct foreground {
+	int signals; /* from foreground_take_signals */
+	struct terminal terminal;
+	struct foreground_source sources[FOREGROUND_MAX_SOURCES];
+	/* Gets SIGCHLD, and every signal that is to be passed on. */
+	void (*signalled)(struct foreground *foreground, const struct signalfd_siginfo *signal);
+	void *context;
+	bool done; /* a handler sets it */
+};
 
 /*
- * Before the process exists, so that a signal during set-up reaches it
- * instead of leaving things half made.
+ * Blocks signals, for the loop to read. This comes before the process is started, so that a signal during
+ * set-up reaches it later instead of leaving things half made.
  */
-_must_check_ int foreground_begin(bool reap_orphans, int *signals, struct error *err);
-/* Returns the wait status. */
-_must_check_ int foreground_wait(int signals, struct child *child, const char *notify_socket,
-				 struct error *err);
+_must_check_ int foreground_take_signals(bool reap_orphans, int *signals, struct error *err);
+/* Gives them their usual effect again. */
+void foreground_release_signals(void);
+
+/* Until a handler says that it is done. `master` is the process's pty, or -1. */
+_must_check_ int foreground_run(struct foreground *foreground, int master, struct error *err);

@@ -6,7 +6,7 @@
 #include "base/list.h"
 #include "base/text.h"
 
-static const struct option help_option = { "help", 'h', NULL, "show this help" };
+static const struct option help_option = { .name = "help", .letter = 'h', .help = "show this help" };
 
 static bool is_called(const struct option *option, const char *name)
 {
@@ -46,7 +46,7 @@ static int take_option(const struct option *options, oci_strings words, size_t *
 		value = words.items[++*position];
 	if (!option->value && !(value = switch_value(value)))
 		return fail(err, EINVAL, "--%s: expected true or false", option->name);
-	LIST_APPEND(arguments->options, (struct oci_pair){ option->name, value });
+	LIST_APPEND(arguments->options, (struct oci_pair){ .key = option->name, .value = value });
 	return 0;
 }
 

@@ -1,3 +1,4 @@
+/* What commands print on stdout. */
 #include "command/command.h"
 
 #include <ctype.h>
@@ -19,7 +20,9 @@ int print_text(const char *text, struct error *err)
 
 int print_json(const struct json *document, unsigned flags, struct error *err)
 {
-	return print_text(document_print(document, flags), err);
+	int result = fd_write_json(STDOUT_FILENO, document, flags);
+
+	return result < 0 ? fail_code(err, result, "cannot write the output") : 0;
 }
 
 int print_table(oci_strings cells, size_t columns, struct error *err)

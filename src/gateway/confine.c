@@ -96,8 +96,5 @@ int gateway_confine(const char *name, unsigned jobs, bool real_root, struct erro
 	if (capabilities_set(0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_NAME, name, 0, 0, 0) < 0)
 		return fail_errno(err, "the gateway cannot give up its privileges");
-	/* The caller's environment may hold secrets. */
-	for (char **variable = environ; variable && *variable; variable++)
-		explicit_bzero(*variable, strlen(*variable));
 	return load_filter(jobs, err);
 }

@@ -13,6 +13,6 @@ enum job {
 
 /*
  * Gives up every privilege, and every system call that `jobs` do not need: none that takes a path, maps
- * memory or makes a process is left. `real_root` has no excuse for keeping its uid.
+ * memory or makes a process is left. With `real_root`, failing to become nobody is an error.
  */
 _must_check_ int gateway_confine(const char *name, unsigned jobs, bool real_root, struct error *err);

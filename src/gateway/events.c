@@ -1,29 +1,9 @@
 #include "gateway/events.h"
 
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static const struct {
-	const char *name;
-	enum gateway_outcome outcome;
-} reasons[GATEWAY_REASON_COUNT] = {
-	[GATEWAY_OK] = { "ok", GATEWAY_FINISHED },
-	[GATEWAY_UNRESOLVED] = { "unresolved", GATEWAY_FINISHED },
-	[GATEWAY_UNREACHABLE] = { "unreachable", GATEWAY_FINISHED },
-	[GATEWAY_NOT_LISTED] = { "not-listed", GATEWAY_DENIED },
-	[GATEWAY_PRIVATE_ADDRESS] = { "private-address", GATEWAY_DENIED },
-	[GATEWAY_WRONG_SERVER_NAME] = { "wrong-server-name", GATEWAY_DENIED },
-	[GATEWAY_NOT_TLS] = { "not-tls", GATEWAY_DENIED },
-	[GATEWAY_TOO_MANY] = { "too-many-connections", GATEWAY_DENIED },
-};
-
 static int monitor = -1;
-
-const char *gateway_reason_name(enum gateway_reason reason)
-{
-	return reasons[reason].name;
-}
 
 void events_open(int events)
 {
@@ -32,29 +12,7 @@ void events_open(int events)
 
 void event_send(struct gateway_event *event)
 {
-	event->outcome = reasons[event->reason].outcome;
+	event->outcome = gateway_reason_outcome(event->reason);
 	if (TEMP_FAILURE_RETRY(send(monitor, event, sizeof(*event), MSG_NOSIGNAL)) < 0)
 		_exit(1);
-}
-
-static bool is_plain(const char *text, size_t size)
-{
-	return memchr(text, '\0', size) && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789._-:?")];
-}
-
-int gateway_read_event(int events, struct gateway_event *event)
-{
-	struct gateway_event claimed;
-	ssize_t count = TEMP_FAILURE_RETRY(recv(events, &claimed, sizeof(claimed), MSG_TRUNC));
-
-	if (count <= 0)
-		return count < 0 ? negative_errno() : 0;
-	if (count != sizeof(claimed) || (unsigned)claimed.reason >= GATEWAY_REASON_COUNT ||
-	    claimed.outcome != reasons[claimed.reason].outcome ||
-	    (unsigned)claimed.direction > GATEWAY_INBOUND || claimed.port > UINT16_MAX ||
-	    !is_plain(claimed.host, sizeof(claimed.host)) ||
-	    !is_plain(claimed.address, sizeof(claimed.address)))
-		return -EPROTO;
-	*event = claimed;
-	return 1;
 }

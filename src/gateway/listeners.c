@@ -13,7 +13,6 @@
 #include "sys/file.h"
 #include "sys/netlink.h"
 
-#define MOST_INBOUND_PORTS 256
 /* Above the default ip_local_port_range, from which the kernel picks the ports of clients. */
 #define FIRST_SPARE_PORT 64001
 #define LOOPBACK_INDEX 1

@@ -75,13 +75,14 @@ static void handle(struct watch watch, uint32_t events)
 
 static int watch_all(void)
 {
-	TRY(loop_add(relay.init_pidfd, EPOLLIN, (struct watch){ WATCH_INIT }));
-	TRY(loop_add(relay.events, EPOLLRDHUP, (struct watch){ WATCH_MONITOR }));
+	TRY(loop_add(relay.init_pidfd, EPOLLIN, (struct watch){ .kind = WATCH_INIT }));
+	TRY(loop_add(relay.events, EPOLLRDHUP, (struct watch){ .kind = WATCH_MONITOR }));
 	if (relay.dialer >= 0)
-		TRY(loop_add(relay.dialer, EPOLLIN, (struct watch){ WATCH_DIALER }));
+		TRY(loop_add(relay.dialer, EPOLLIN, (struct watch){ .kind = WATCH_DIALER }));
 	FOR_EACH (listener, relay.listeners)
 		TRY(loop_add(listener->fd, EPOLLIN,
-			     (struct watch){ WATCH_LISTENER, (uint16_t)(listener - relay.listeners.items) }));
+			     (struct watch){ .kind = WATCH_LISTENER,
+					     .index = (uint16_t)(listener - relay.listeners.items) }));
 	return 0;
 }
 

@@ -81,6 +81,25 @@ const char *host_state_directory(void)
 	return parent ? text_format("%s/agentbox", parent) : NULL;
 }
 
+oci_strings host_session_variables(void)
+{
+	static const char *const names[] = { "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR" };
+	oci_strings variables = { 0 };
+
+	FOR_EACH_IN_ARRAY (name, names)
+		if (getenv(*name))
+			LIST_APPEND(variables, text_format("%s=%s", *name, getenv(*name)));
+	return variables;
+}
+
+int host_adopt_session_variables(oci_strings variables, struct error *err)
+{
+	FOR_EACH (variable, variables)
+		if (putenv((char *)*variable) != 0)
+			return fail_errno(err, "cannot set a variable");
+	return 0;
+}
+
 bool host_runs_systemd(void)
 {
 	return access("/run/systemd/system/", F_OK) == 0;

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "libocispec/types.h"
 
 _must_check_ int host_check_kernel(struct error *err);
 
@@ -19,6 +20,12 @@ const char *host_runtime_directory(void);
 
 /* Ours, below that; or NULL. */
 const char *host_state_directory(void);
+/* The variables, as NAME=VALUE, that lead to the user's runtime directory and systemd. No helper needs
+ * others. */
+oci_strings host_session_variables(void);
+/* In a helper whose request carried them. */
+_must_check_ int host_adopt_session_variables(oci_strings variables, struct error *err);
+
 bool host_runs_systemd(void);
 bool host_has_apparmor(void);
 bool host_has_selinux(void);

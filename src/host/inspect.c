@@ -1,4 +1,4 @@
-#include "host/inspect.h"
+#include "host/inspect_steps.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -10,38 +10,7 @@
 
 static struct file_id id_of(const struct stat *status)
 {
-	return (struct file_id){ status->st_dev, status->st_ino };
-}
-
-static int inspect_namespace(const struct resolve_request *request, enum namespace_index index,
-			     struct resolved *resolved, struct namespace_facts *facts, struct error *err)
-{
-	const struct namespace_type *type = &namespace_types[index];
-	struct stat joined, own;
-	struct state peer;
-
-	if (fstat(resolved->joined[index], &joined) < 0 ||
-	    stat(text_format("/proc/self/ns/%s", type->file), &own) < 0)
-		return fail_errno(err, "cannot identify the %s namespace", type->name);
-	facts->is_host = file_id_equal(id_of(&joined), id_of(&own));
-	if (facts->is_host || index == NAMESPACE_UTS)
-		return 0;
-
-	int found = container_find_by_namespace(request->state_root, type->flag, joined.st_ino, &peer, err);
-
-	if (found <= 0)
-		return found;
-
-	struct profile *profile = NEW(struct profile);
-
-	if (profile_from_json(peer.profile, profile, err) < 0)
-		return fail_within(err, "cannot share the %s namespace of container %s", type->name, peer.id);
-	facts->peer = profile;
-	facts->peer_id = peer.id;
-	facts->peer_has_private_network = peer.private_network != 0;
-	if (index == NAMESPACE_NETWORK && facts->peer_has_private_network)
-		resolved->network_peer = peer;
-	return 0;
+	return (struct file_id){ .device = status->st_dev, .inode = status->st_ino };
 }
 
 static int directory_status(const struct root *root, const char *path, struct stat *status)
@@ -52,14 +21,15 @@ static int directory_status(const struct root *root, const char *path, struct st
 	return fstat(fd, status) < 0 ? negative_errno() : 0;
 }
 
-/* As opposed to our own trouble in looking, which must not pass for a fact about the image. */
+/* These errors describe the image. Any other, such as ENOMEM, is our failure to look at it. */
 static bool is_about_image(int result)
 {
 	return result == -ENOENT || result == -ENOTDIR || result == -ELOOP || result == -EACCES ||
 	       result == -EXDEV || result == -ENAMETOOLONG;
 }
 
-/* 1 or 0. A missing directory will be made, unless the image lies on a read-only filesystem. */
+/* Whether a directory can be mounted there: 1 or 0. A missing one will be made, unless the image lies on a
+ * read-only filesystem. */
 static int takes_mount(const struct root *root, const char *path, struct file_id top, struct file_id *id)
 {
 	struct statvfs filesystem;
@@ -98,17 +68,17 @@ static bool can_write(const struct oci_linux *linux_, const struct oci_user *use
 	return (directory->st_mode & needed) == needed;
 }
 
-static int inspect_image(const struct oci_config *config, const struct resolved *resolved,
-			 struct image_facts *image, struct error *err)
+static int inspect_image(const struct inspection *inspection, struct image_facts *image, struct error *err)
 {
-	struct oci_user user = profile_final_user(&resolved->profile, &config->process.user);
+	const struct oci_config *config = inspection->config;
+	struct oci_user user = profile_final_user(inspection->profile, &config->process.user);
 	_cleanup_(root_close) struct root root = ROOT_INIT;
 	struct file_id tmp = { 0 }, var_tmp = { 0 };
 	struct stat top, host, home;
 
-	TRY(root_open(resolved->rootfs, &root, err));
+	TRY(root_open(inspection->rootfs, &root, err));
 	if (fstat(root.fd, &top) < 0 || stat("/", &host) < 0)
-		return fail_errno(err, "cannot examine %s", resolved->rootfs);
+		return fail_errno(err, "cannot examine %s", inspection->rootfs);
 	image->is_host_root = file_id_equal(id_of(&top), id_of(&host));
 
 	int takes_tmp = takes_mount(&root, "/tmp", id_of(&top), &tmp);
@@ -136,30 +106,32 @@ static int inspect_image(const struct oci_config *config, const struct resolved 
 	return 0;
 }
 
-int inspect_host(const struct resolve_request *request, struct resolved *resolved, struct facts *facts,
-		 struct error *err)
+int inspection_tolerate(struct inspection *inspection, struct error *err)
 {
-	static const enum namespace_index judged[] = { NAMESPACE_IPC, NAMESPACE_UTS, NAMESPACE_NETWORK,
-						       NAMESPACE_PID };
+	if (!inspection->explain_only)
+		return error_result(err);
+	LIST_APPEND(inspection->unseen, text_copy(err->message));
+	return 0;
+}
+
+int inspect_host(struct inspection *inspection, struct facts *facts, struct error *err)
+{
+	struct source_facts *sources = NEW_ARRAY(struct source_facts, inspection->config->mounts.count + 1);
+	const struct layout *layout = facts->caller.layout;
 
 	if (!facts->limits_swap)
 		facts->host_has_swap = host_has_swap();
 	if (!facts->limits_pids)
 		facts->root_is_host_root = host_root_is_real();
-	facts->allowed_devices = host_devices_matching(resolved->profile.settings.allow_devices);
-	FOR_EACH_IN_ARRAY (index, judged) {
-		struct namespace_facts *namespace = &facts->namespaces[*index];
-
-		namespace->unknown = resolved->joined[*index] < 0;
-		if (!namespace->unknown && inspect_namespace(request, *index, resolved, namespace, err) < 0) {
-			TRY(resolve_tolerate(request, resolved, err));
-			namespace->unknown = true;
-		}
-	}
-	if (!resolved->rootfs || inspect_image(request->config, resolved, &facts->image, err) < 0) {
-		if (resolved->rootfs)
-			TRY(resolve_tolerate(request, resolved, err));
+	facts->allowed_devices = host_devices_matching(inspection->profile->settings.allow_devices);
+	if (!inspection->rootfs || inspect_image(inspection, &facts->image, err) < 0) {
+		if (inspection->rootfs)
+			TRY(inspection_tolerate(inspection, err));
 		facts->image = (struct image_facts){ .takes_tmp = true, .takes_var_tmp = true };
 	}
-	return inspect_sources(request, resolved, &facts->sources, err);
+	TRY(inspect_sources(inspection, sources, err));
+	inspect_destinations(inspection->config,
+			     layout && layout->root.kind == ROOT_EMPTY ? NULL : inspection->rootfs, sources);
+	facts->sources = sources;
+	return 0;
 }

@@ -1,33 +1,23 @@
 /* Gathers the facts that a hardened profile judges a config by. Changes nothing on the host. */
 #pragma once
 
-#include "runtime/decide.h"
+#include "policy/profile/profile.h"
 
-/* Reads `resolved`'s profile, rootfs and joined namespaces, and fills in its network peer. */
-_must_check_ int inspect_host(const struct resolve_request *request, struct resolved *resolved,
-			      struct facts *facts, struct error *err);
-
-/* One entry for each of the config's mounts. */
-_must_check_ int inspect_sources(const struct resolve_request *request, const struct resolved *resolved,
-				 const struct source_facts **sources, struct error *err);
-
-/* The user namespaces made so far, so that volumes with one owner share one. */
-struct owner_mapping {
-	uint32_t uid, gid;
-	int fd;
+struct inspection {
+	const struct oci_config *config;
+	const struct profile *profile;
+	const char *state_root, *bundle;
+	const char *rootfs; /* NULL if `explain` could not find it */
+	bool explain_only;  /* nothing will start, and the caller may lack privilege */
+	oci_strings unseen; /* what `explain` could not look at */
 };
-typedef OCI_LIST(struct owner_mapping) owner_mappings;
 
-_must_check_ int inspect_owner(const struct resolve_request *request, owner_mappings *made,
-			       struct source_facts *source, struct error *err);
+/* Fills in the facts about the machine, the image and the mounts. Those about the cgroup must be there. */
+_must_check_ int inspect_host(struct inspection *inspection, struct facts *facts, struct error *err);
+/* Returns the failure that `err` holds; but `explain` goes on without what it could not see, and notes it. */
+_must_check_ int inspection_tolerate(struct inspection *inspection, struct error *err);
 
-/* The sockets that command the host, and the directories that lead to them. */
-struct socket_place {
-	const char *path, *socket;
-	struct file_id id; /* zero if it is absent */
-};
-typedef OCI_LIST(struct socket_place) socket_places;
-
-socket_places inspect_socket_places(void);
-/* The name of an engine's socket that lies in the directory itself, wherever that is; or NULL. */
-const char *inspect_socket_in(int directory);
+/* The facts that `exec`, `update` and `doctor` need too. */
+device_numbers host_devices_matching(oci_strings globs);
+bool host_root_is_real(void);
+bool host_has_swap(void);

@@ -1,4 +1,5 @@
-#include "policy/profile/facts.h"
+/* Facts about the machine that more than one command needs. */
+#include "host/inspect.h"
 
 #include <glob.h>
 #include <sys/stat.h>
@@ -22,8 +23,9 @@ device_numbers host_devices_matching(oci_strings globs)
 			if (stat(matches.gl_pathv[i], &status) == 0 &&
 			    (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)))
 				LIST_APPEND(devices, (struct device_number){
-							     S_ISCHR(status.st_mode) ? 'c' : 'b',
-							     major(status.st_rdev), minor(status.st_rdev) });
+							     .type = S_ISCHR(status.st_mode) ? 'c' : 'b',
+							     .major = major(status.st_rdev),
+							     .minor = minor(status.st_rdev) });
 	}
 	return devices;
 }

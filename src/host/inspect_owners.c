@@ -1,9 +1,9 @@
 /* For `volume-owner: map`: whether a volume can be id-mapped, found out by trying it. */
-#include "host/inspect.h"
+#include "host/inspect_steps.h"
 
 #include "base/list.h"
 #include "host/host.h"
-#include "linux/namespaces/namespaces.h"
+#include "sys/id_maps.h"
 #include "sys/syscalls.h"
 
 #define NOBODY 65534
@@ -13,12 +13,14 @@ static oci_id_mappings owner_as_root(uint32_t owner)
 {
 	oci_id_mappings mappings = { 0 };
 
-	LIST_APPEND(mappings, (struct oci_id_mapping){ owner, 0, 1 });
+	LIST_APPEND(mappings, (struct oci_id_mapping){ .container_id = owner, .host_id = 0, .size = 1 });
 	if (owner > 1)
-		LIST_APPEND(mappings, (struct oci_id_mapping){ 1, 1, owner - 1 });
-	if (owner < UINT32_MAX - 1)
 		LIST_APPEND(mappings,
-			    (struct oci_id_mapping){ owner + 1, owner + 1, UINT32_MAX - 1 - owner });
+			    (struct oci_id_mapping){ .container_id = 1, .host_id = 1, .size = owner - 1 });
+	if (owner < UINT32_MAX - 1)
+		LIST_APPEND(mappings, (struct oci_id_mapping){ .container_id = owner + 1,
+							       .host_id = owner + 1,
+							       .size = UINT32_MAX - 1 - owner });
 	return mappings;
 }
 
@@ -28,7 +30,8 @@ static oci_id_mappings group_as_root(uint32_t group)
 	oci_id_mappings mappings = owner_as_root(group ?: NOBODY);
 
 	if (group == 0)
-		LIST_APPEND(mappings, (struct oci_id_mapping){ 0, NOBODY, 1 });
+		LIST_APPEND(mappings,
+			    (struct oci_id_mapping){ .container_id = 0, .host_id = NOBODY, .size = 1 });
 	return mappings;
 }
 
@@ -40,18 +43,18 @@ static int mapping_for(owner_mappings *made, uint32_t uid, uint32_t gid, int *fd
 			return 0;
 		}
 	TRY(user_namespace_make(owner_as_root(uid), group_as_root(gid), fd, err));
-	LIST_APPEND(*made, (struct owner_mapping){ uid, gid, *fd });
+	LIST_APPEND(*made, (struct owner_mapping){ .uid = uid, .gid = gid, .fd = *fd });
 	return 0;
 }
 
-int inspect_owner(const struct resolve_request *request, owner_mappings *made, struct source_facts *source,
+int inspect_owner(const struct inspection *inspection, owner_mappings *made, struct source_facts *source,
 		  struct error *err)
 {
 	int mapping = -1;
 
 	/* An ordinary user who explains a config for root cannot try, and is told of the likely outcome. */
 	if (host_rootless()) {
-		source->can_map_owner = request->explain_only && geteuid() != 0;
+		source->can_map_owner = inspection->explain_only && geteuid() != 0;
 		return 0;
 	}
 	TRY(mapping_for(made, source->uid, source->gid, &mapping, err));
@@ -63,7 +66,6 @@ int inspect_owner(const struct resolve_request *request, owner_mappings *made, s
 	if (trial < 0)
 		return fail_errno(err, "cannot examine the volume %s", source->file.path);
 	source->can_map_owner = sys_mount_setattr(trial, 0, map) == 0;
-	if (source->can_map_owner)
-		source->owner_mapping = OCI_INT(mapping);
+	source->owner_mapping = mapping;
 	return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "host/inspect.h"
+#include "host/inspect_steps.h"
 
 /* Their directories count even while the socket is absent, since it appears when its daemon starts. */
 static const char *const system_sockets[] = {
@@ -42,14 +42,14 @@ static const char *const scattered_sockets[] = {
 
 static const struct socket_place *place_at(socket_places *places, const char *path, const char *socket)
 {
-	struct socket_place added = { path, socket };
+	struct socket_place added = { .path = path, .socket = socket };
 	struct stat status;
 
 	FOR_EACH (place, *places)
 		if (text_equal(place->path, path))
 			return place;
 	if (stat(path, &status) == 0)
-		added.id = (struct file_id){ status.st_dev, status.st_ino };
+		added.id = (struct file_id){ .device = status.st_dev, .inode = status.st_ino };
 	LIST_APPEND(*places, added);
 	return &places->items[places->count - 1];
 }

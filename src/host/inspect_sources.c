@@ -9,7 +9,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "host/host.h"
-#include "host/inspect.h"
+#include "host/inspect_steps.h"
 #include "policy/config/mount_options.h"
 
 #define MAX_MOUNT_TABLE (256 * MIB)
@@ -49,7 +49,7 @@ static const struct kernel_filesystem {
 };
 
 /* Each part is looked up when the first source needs it: most containers bind only regular files. */
-struct host {
+struct host_cache {
 	const char *state_root, *default_state_root;
 	bool has_known_inodes, knows_mounts;
 	struct file_id root, dev, cgroups;
@@ -66,13 +66,14 @@ static const struct kernel_filesystem *kernel_filesystem(const char *name, uint3
 	return NULL;
 }
 
-/* Asks no server, so that a dead network filesystem cannot stall it. */
+/* AT_STATX_DONT_SYNC uses cached attributes, so that a dead network filesystem cannot stall this. */
 static int examine(int dir, const char *path, struct statx *status, struct file_id *id)
 {
 	if (statx(dir, path, AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO,
 		  status) < 0)
 		return negative_errno();
-	*id = (struct file_id){ makedev(status->stx_dev_major, status->stx_dev_minor), status->stx_ino };
+	*id = (struct file_id){ .device = makedev(status->stx_dev_major, status->stx_dev_minor),
+				.inode = status->stx_ino };
 	return 0;
 }
 
@@ -85,7 +86,8 @@ static struct file_id known_inode(const char *path)
 	return id;
 }
 
-static void classify_by_identity(struct host *host, struct file_id id, bool directory, struct host_file *file)
+static void classify_by_identity(struct host_cache *host, struct file_id id, bool directory,
+				 struct host_file *file)
 {
 	if (!host->has_known_inodes) {
 		host->root = known_inode("/");
@@ -100,14 +102,16 @@ static void classify_by_identity(struct host *host, struct file_id id, bool dire
 		   (directory && id.device == host->dev.device && id.device != host->root.device)) {
 		file->kind = HOST_FILE_DEV;
 	} else if (file_id_equal(id, host->cgroups)) {
-		*file = (struct host_file){ file->path, HOST_FILE_SYS, "cgroup" }; /* a tmpfs, on cgroup v1 */
+		*file = (struct host_file){ .path = file->path,
+					    .kind = HOST_FILE_SYS,
+					    .detail = "cgroup" }; /* v1: a tmpfs */
 	} else {
 		FOR_EACH (place, host->sockets)
 			if (file_id_equal(id, place->id))
-				*file = (struct host_file){ file->path,
-							    directory ? HOST_FILE_SOCKET_DIRECTORY
-								      : HOST_FILE_SOCKET,
-							    place->socket };
+				*file = (struct host_file){ .path = file->path,
+							    .kind = directory ? HOST_FILE_SOCKET_DIRECTORY
+									      : HOST_FILE_SOCKET,
+							    .detail = place->socket };
 	}
 }
 
@@ -116,7 +120,7 @@ static int compare_places(const void *a, const void *b)
 	return strcmp(((const struct oci_pair *)a)->key, ((const struct oci_pair *)b)->key);
 }
 
-static int read_mounts(struct host *host, struct error *err)
+static int read_mounts(struct host_cache *host, struct error *err)
 {
 	char *table, *line;
 	int result = file_read(AT_FDCWD, "/proc/self/mounts", MAX_MOUNT_TABLE, &table, NULL);
@@ -129,7 +133,8 @@ static int read_mounts(struct host *host, struct error *err)
 		char *place = strsep(&line, " "), *type = strsep(&line, " ");
 
 		if (type)
-			LIST_APPEND(host->mounts, (struct oci_pair){ text_unescape_octal(place), type });
+			LIST_APPEND(host->mounts,
+				    (struct oci_pair){ .key = text_unescape_octal(place), .value = type });
 	}
 	if (host->mounts.items)
 		qsort(host->mounts.items, host->mounts.count, sizeof(*host->mounts.items), compare_places);
@@ -152,7 +157,7 @@ static size_t first_mount_from(oci_pairs mounts, const char *prefix)
 	return low;
 }
 
-static int inspect_below(struct host *host, struct source_facts *source, struct error *err)
+static int inspect_below(struct host_cache *host, struct source_facts *source, struct error *err)
 {
 	const char *prefix = text_format("%s/", source->file.path);
 
@@ -162,12 +167,14 @@ static int inspect_below(struct host *host, struct source_facts *source, struct 
 	     i < host->mounts.count && text_after(host->mounts.items[i].key, prefix); i++) {
 		const struct kernel_filesystem *filesystem =
 			kernel_filesystem(host->mounts.items[i].value, 0);
-		struct host_file file = { host->mounts.items[i].key };
+		struct host_file file = { .path = host->mounts.items[i].key };
 		struct statx status;
 		struct file_id id;
 
 		if (filesystem)
-			file = (struct host_file){ file.path, filesystem->kind, filesystem->name };
+			file = (struct host_file){ .path = file.path,
+						   .kind = filesystem->kind,
+						   .detail = filesystem->name };
 		else if (examine(AT_FDCWD, file.path, &status, &id) == 0)
 			classify_by_identity(host, id, S_ISDIR(status.stx_mode), &file);
 		if (file.kind != HOST_FILE_ORDINARY)
@@ -176,7 +183,7 @@ static int inspect_below(struct host *host, struct source_facts *source, struct 
 	return 0;
 }
 
-static void classify_directory(struct host *host, int fd, struct source_facts *source)
+static void classify_directory(struct host_cache *host, int fd, struct source_facts *source)
 {
 	struct host_file *file = &source->file;
 
@@ -185,11 +192,12 @@ static void classify_directory(struct host *host, int fd, struct source_facts *s
 	const char *socket = file->kind == HOST_FILE_ORDINARY ? inspect_socket_in(fd) : NULL;
 
 	if (socket)
-		*file = (struct host_file){ file->path, HOST_FILE_SOCKET_DIRECTORY,
-					    text_format("%s/%s", file->path, socket) };
+		*file = (struct host_file){ .path = file->path,
+					    .kind = HOST_FILE_SOCKET_DIRECTORY,
+					    .detail = text_format("%s/%s", file->path, socket) };
 }
 
-static int classify(struct host *host, const char *path, struct source_facts *source)
+static int classify(struct host_cache *host, const char *path, struct source_facts *source)
 {
 	_cleanup_close_ int fd = open(path, O_PATH | O_CLOEXEC);
 	struct host_file *file = &source->file;
@@ -199,7 +207,7 @@ static int classify(struct host *host, const char *path, struct source_facts *so
 	if (fd < 0 || fstat(fd, &status) < 0 || fstatfs(fd, &filesystem) < 0)
 		return negative_errno();
 	TRY(link_read(AT_FDCWD, text_format("/proc/self/fd/%d", fd), &file->path));
-	source->id = (struct file_id){ status.st_dev, status.st_ino };
+	source->id = (struct file_id){ .device = status.st_dev, .inode = status.st_ino };
 	source->is_directory = S_ISDIR(status.st_mode);
 	source->uid = status.st_uid;
 	source->gid = status.st_gid;
@@ -210,10 +218,13 @@ static int classify(struct host *host, const char *path, struct source_facts *so
 		file->kind = HOST_FILE_SOCKET;
 	} else if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) {
 		file->kind = HOST_FILE_DEVICE;
-		file->device = (struct device_number){ S_ISCHR(status.st_mode) ? 'c' : 'b',
-						       major(status.st_rdev), minor(status.st_rdev) };
+		file->device = (struct device_number){ .type = S_ISCHR(status.st_mode) ? 'c' : 'b',
+						       .major = major(status.st_rdev),
+						       .minor = minor(status.st_rdev) };
 	} else if (kernel) {
-		*file = (struct host_file){ file->path, kernel->kind, kernel->name };
+		*file = (struct host_file){ .path = file->path,
+					    .kind = kernel->kind,
+					    .detail = kernel->name };
 	} else if (S_ISDIR(status.st_mode)) {
 		classify_directory(host, fd, source);
 	}
@@ -231,7 +242,7 @@ static const char *real_path(const char *path)
 }
 
 /* Whatever --root says, the default place holds the cached filters and the state of every sandbox. */
-static void find_state_paths(const struct host *host, struct source_facts *source)
+static void find_state_paths(const struct host_cache *host, struct source_facts *source)
 {
 	const char *places[] = { host->state_root, host->default_state_root }, *top = source->file.path;
 
@@ -239,40 +250,39 @@ static void find_state_paths(const struct host *host, struct source_facts *sourc
 		if (!*place)
 			continue;
 
-		const char *way = path_within(top, *place)   ? ""
-				  : path_within(*place, top) ? *place + strlen(top)
-							     : NULL;
+		const char *below = path_within(top, *place)   ? ""
+				    : path_within(*place, top) ? *place + strlen(top)
+							       : NULL;
 
-		if (way && !strings_contain(source->state_paths, way))
-			LIST_APPEND(source->state_paths, way);
+		if (below && !strings_contain(source->state_paths, below))
+			LIST_APPEND(source->state_paths, below);
 	}
 }
 
-static int inspect_directory(const struct resolve_request *request, const struct resolved *resolved,
-			     const struct oci_mount *mount, struct host *host, struct source_facts *source,
-			     struct error *err)
+static int inspect_directory(const struct inspection *inspection, const struct oci_mount *mount,
+			     struct host_cache *host, struct source_facts *source, struct error *err)
 {
 	struct mount_options options;
 
 	mount_options_parse(mount, &options);
-	if (source_wants_owner_mapped(&resolved->profile, request->config, mount, source) &&
-	    !config_namespace(request->config, NAMESPACE_USER))
-		TRY(inspect_owner(request, &host->owners, source, err));
+	if (source_wants_owner_mapped(inspection->profile, inspection->config, mount, source) &&
+	    !config_namespace(inspection->config, NAMESPACE_USER))
+		TRY(inspect_owner(inspection, &host->owners, source, err));
 	if (!options.recursive)
 		return 0;
 	/* A sandbox's empty root only borrows the state directory to be mounted on. */
-	source->brings_rootfs = resolved->rootfs && path_within(resolved->rootfs, source->file.path) &&
-				!text_equal(resolved->rootfs, host->state_root);
+	source->brings_rootfs = inspection->rootfs && path_within(inspection->rootfs, source->file.path) &&
+				!text_equal(inspection->rootfs, host->state_root);
 	return inspect_below(host, source, err);
 }
 
-int inspect_sources(const struct resolve_request *request, const struct resolved *resolved,
-		    const struct source_facts **sources, struct error *err)
+int inspect_sources(const struct inspection *inspection, struct source_facts *sources, struct error *err)
 {
-	const struct oci_config *config = request->config;
-	struct source_facts *all = NEW_ARRAY(struct source_facts, config->mounts.count + 1), *source = all;
+	const struct oci_config *config = inspection->config;
+	struct source_facts *source = sources;
 	const char *usual = host_state_directory();
-	struct host host = { real_path(request->state_root), usual ? real_path(usual) : NULL };
+	struct host_cache host = { .state_root = real_path(inspection->state_root),
+				   .default_state_root = usual ? real_path(usual) : NULL };
 
 	for (size_t i = 0; i < config->mounts.count; i++, source++) {
 		const struct oci_mount *mount = &config->mounts.items[i];
@@ -282,10 +292,10 @@ int inspect_sources(const struct resolve_request *request, const struct resolved
 		if (!options.bind || options.remount)
 			continue;
 
-		const char *path = path_absolute(request->bundle, mount->source ?: "");
+		const char *path = path_absolute(inspection->bundle, mount->source ?: "");
 		int result = classify(&host, path, source);
 
-		if (result < 0 && !request->explain_only)
+		if (result < 0 && !inspection->explain_only)
 			return fail_code(err, result, "cannot mount %s at %s", path, mount->destination);
 		if (result < 0) {
 			*source = (struct source_facts){ .error = -result };
@@ -293,8 +303,7 @@ int inspect_sources(const struct resolve_request *request, const struct resolved
 		}
 		find_state_paths(&host, source);
 		if (source->is_directory)
-			TRY(inspect_directory(request, resolved, mount, &host, source, err));
+			TRY(inspect_directory(inspection, mount, &host, source, err));
 	}
-	*sources = all;
 	return 0;
 }

@@ -1,4 +1,5 @@
-/* Profile files: where they are, whom they may belong to, and how they extend each other. */
+#include "host/profile_files.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,7 +8,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "host/host.h"
-#include "policy/profile/profile.h"
+#include "sys/file.h"
 #include "sys/passwd.h"
 
 #define SYSTEM_DIRECTORY "/etc/agentbox"
@@ -19,9 +20,9 @@
 #define MAX_LINKS 8
 
 /* A file that is being loaded, and the one that extends it. */
-struct link {
+struct loading_file {
 	const char *name, *path;
-	const struct link *extended_by;
+	const struct loading_file *extended_by;
 };
 
 static const char *user_home(void)
@@ -194,14 +195,15 @@ static int apply_document(const struct json *document, struct profile *profile, 
 	return 0;
 }
 
-static int load(const char *choice, const struct link *chain, struct profile *profile, struct error *err);
+static int load(const char *choice, const struct loading_file *chain, struct profile *profile,
+		struct error *err);
 
-static int check_chain(const struct link *file, struct error *err)
+static int check_chain(const struct loading_file *file, struct error *err)
 {
 	const char *names = file->name;
 	size_t length = 1;
 
-	for (const struct link *link = file->extended_by; link; link = link->extended_by, length++) {
+	for (const struct loading_file *link = file->extended_by; link; link = link->extended_by, length++) {
 		names = text_format("%s extends %s", link->name, names);
 		if (text_equal(path_clean(link->path), path_clean(file->path)))
 			return fail(err, ELOOP, "%s: \"extends\" goes round in a cycle: %s",
@@ -213,9 +215,10 @@ static int check_chain(const struct link *file, struct error *err)
 	return 0;
 }
 
-static int load_file(const char *path, const struct link *chain, struct profile *profile, struct error *err)
+static int load_file(const char *path, const struct loading_file *chain, struct profile *profile,
+		     struct error *err)
 {
-	struct link file = { without_suffix(strrchr(path, '/') + 1), path, chain };
+	struct loading_file file = { without_suffix(strrchr(path, '/') + 1), path, chain };
 	const char *base = strings_contain(profile_builtin_names(), file.name) ? file.name : DEFAULT_PROFILE;
 	struct json *document = NULL;
 
@@ -244,7 +247,8 @@ static int load_file(const char *path, const struct link *chain, struct profile 
 	return 0;
 }
 
-static int load(const char *choice, const struct link *chain, struct profile *profile, struct error *err)
+static int load(const char *choice, const struct loading_file *chain, struct profile *profile,
+		struct error *err)
 {
 	bool builtin = strings_contain(profile_builtin_names(), choice);
 	struct stat status;
@@ -252,7 +256,7 @@ static int load(const char *choice, const struct link *chain, struct profile *pr
 	if (strchr(choice, '/'))
 		return load_file(choice, chain, profile, err);
 	/* A file that adjusts a built-in profile finds the original beneath it. */
-	for (const struct link *link = chain; link && builtin; link = link->extended_by)
+	for (const struct loading_file *link = chain; link && builtin; link = link->extended_by)
 		if (text_equal(link->name, choice))
 			return profile_builtin(choice, profile, err);
 	if (!is_profile_name(choice))

@@ -1,29 +1,111 @@
-/* Inside the supervisor's process. */
+/*
+ * The monitor is the one process that owns a container with a time limit, an audit log, a gateway or a
+ * report. It can only deny and kill. If it dies, the kernel answers the calls that it was told of with
+ * ENOSYS, so nothing becomes allowed.
+ */
 #pragma once
 
+#include "linux/cgroup/usage.h"
+#include "protocol/init_messages.h"
+#include "protocol/monitor_messages.h"
+#include "protocol/outcome.h"
 #include "runtime/audit.h"
-#include "runtime/monitor_client.h"
+#include "runtime/state/state.h"
+#include "sys/loop.h"
+#include "sys/task.h"
 
-struct watch {
-	const struct supervisor_request *request;
-	struct outcome *outcome;
-	struct audit audit;
-	struct cgroup_meter meter;
-	int control;
-	int caller;                   /* a pidfd, or -1 */
-	int gateway_events, scratch;  /* -1 until they are sent */
-	int64_t started_us, ended_us; /* 0 until then */
-	int64_t next_sample_us;
-	long processors;
-	struct oci_int wait_status;
+enum phase {
+	CREATED = 1 << 0,  /* nothing of the workload's has been started */
+	RUNNING = 1 << 1,  /* the clocks run */
+	KILLING = 1 << 2,  /* init has been killed, and has yet to exit */
+	DRAINING = 1 << 3, /* init has exited; the gateway's last events and exit statuses may follow */
+	DONE = 1 << 4,
 };
 
-/* Returns when the container has ended, and says whether the caller has too. */
-bool watch_container(struct watch *watch);
+enum event {
+	EVENT_START,        /* the runtime is releasing an engine's container */
+	EVENT_RUN,          /* a client wants the sandbox's command to start */
+	EVENT_DEADLINE,     /* the one timer has expired */
+	EVENT_LIMIT,        /* "timeout" or "cpu-time" is used up */
+	EVENT_COMMAND_EXIT, /* a sandbox's command has ended */
+	EVENT_STOP,         /* a client asks for it, or the sandbox's owner has gone */
+	EVENT_FAILURE,      /* the monitor cannot do its work */
+	EVENT_INIT_EXIT,
+	EVENT_DRAINED,
+};
 
-/* observe.c: each records what it saw in the outcome and the audit log. */
-void observe_syscall(struct watch *watch, int listener);
-void observe_gateway(struct watch *watch);
-void observe_limits(struct watch *watch);
-void observe_time_limit(struct watch *watch, enum cut_short which);
-void observe_exit(struct watch *watch);
+/* What a descriptor in the event loop is. */
+enum source {
+	SOURCE_SOCKET,
+	SOURCE_CLIENT,
+	SOURCE_INIT,
+	SOURCE_INIT_STREAM,
+	SOURCE_LISTENER,
+	SOURCE_GATEWAY,
+	SOURCE_GATEWAY_EVENTS,
+	SOURCE_EXEC,
+	SOURCE_WATCHDOG,
+};
+
+struct monitor {
+	struct monitor_request request;
+	struct state state;
+	int fds[MONITOR_FD_COUNT];
+	int gateway, gateway_events, scratch; /* -1 until they are sent */
+	struct audit audit;
+	struct cgroup_meter meter;
+	long processors;
+
+	enum phase phase;
+	int64_t deadline;             /* for the event loop; 0 for none */
+	int64_t started_us, ended_us; /* 0 until then */
+	enum kill_reason wants_kill;  /* becomes the outcome's once a kill has worked */
+	bool was_created;             /* `create` got to its end */
+	bool command_stopped;
+	struct outcome outcome;
+};
+
+extern struct monitor monitor;
+
+/* phases.c: does what the table says for this phase, if it says anything. */
+void monitor_raise(enum event event);
+
+/* init_stream.c: a sandbox's init. Neither function waits. */
+void init_stream_read(void);
+void init_stream_send(enum init_message_type type, int value);
+
+/* clients.c: the socket and its connections. */
+_must_check_ int clients_open(struct error *err);
+void clients_accept(void);
+void client_read(size_t index);
+/* Takes whatever has been sent so far, on any connection. */
+void clients_read_all(void);
+/* Whether a parent is still connected that will tell us how its child ended. */
+bool clients_owe_status(void);
+/* To every client that sent MONITOR_WAIT. */
+void clients_answer(enum monitor_message type, int fd);
+/* Takes a descriptor out of the event loop, and closes it. */
+void monitor_forget(int *fd);
+
+/* execs.c: the processes of `exec`, for the audit log. The functions take what exec_add returned. */
+int exec_add(pid_t pid, int *pidfd); /* -1 if there is no room */
+void exec_ended(int index, struct oci_int wait_status);
+/* Its `exec` command has gone, so now only the kernel can say when and how it ends. */
+void exec_follow(int index);
+void exec_check(int index);
+void execs_end_all(void);
+
+/* account.c: each puts what it is told in the outcome and the audit log. */
+void account_add_listener(int *listener);
+void account_syscall(int listener, uint32_t events);
+void account_gateway_event(void);
+void account_limits(void);
+void account_kill(enum kill_reason reason);
+void account_warning(const char *kind, const char *text);
+void account_exec_exit(pid_t pid, struct oci_int wait_status);
+void account_exit(void);
+
+/* watchdog.c: a second process, which kills the container if the monitor dies. */
+_must_check_ int watchdog_start(struct error *err);
+void watchdog_restart(void);
+void watchdog_dismiss(void);

@@ -33,9 +33,9 @@ static void plan_namespaces(const struct plan_inputs *inputs, struct plan *plan)
 {
 	struct namespace_plan *namespaces = &plan->namespaces;
 
-	namespaces->spec = &inputs->config->linux_;
+	namespaces->spec = &plan->config->linux_;
 	for (enum namespace_index index = 0; index < NAMESPACE_COUNT; index++) {
-		const struct oci_namespace *wanted = config_namespace(inputs->config, index);
+		const struct oci_namespace *wanted = config_namespace(plan->config, index);
 
 		namespaces->joined[index] = inputs->joined[index];
 		if (wanted && text_empty(wanted->path))
@@ -44,9 +44,9 @@ static void plan_namespaces(const struct plan_inputs *inputs, struct plan *plan)
 	if (!inputs->policy->private_network)
 		return;
 
-	/* Only a new namespace is wired through init's pid; the engine reaches any other without us. */
+	/* An engine wires a new namespace through /proc/PID/ns/net, so only that case needs a decoy. */
 	plan->has_decoy_network = namespace_is_fresh(namespaces, NAMESPACE_NETWORK) &&
-				  (!inputs->starts_at_once || plan_pauses_for_hooks(inputs->config));
+				  (!inputs->starts_at_once || plan_pauses_for_hooks(plan->config));
 	namespaces->joined[NAMESPACE_NETWORK] = inputs->shared_network;
 	if (inputs->shared_network < 0)
 		namespaces->fresh |= namespace_types[NAMESPACE_NETWORK].flag;
@@ -70,13 +70,13 @@ static const struct oci_mount *relative_to_root(const struct plan_inputs *inputs
 
 static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 {
-	const struct oci_config *config = inputs->config;
+	const struct oci_config *config = plan->config;
 
 	plan->rootfs = (struct rootfs_plan){
 		.path = inputs->rootfs,
 		.cwd = config->process.cwd,
 		.readonly = config->root.readonly,
-		.no_pivot = inputs->no_pivot,
+		.no_pivot = inputs->policy->no_pivot,
 		.shares_mounts = !config_namespace(config, NAMESPACE_MOUNT),
 		.in_user_namespace = inputs->in_user_namespace || config_namespace(config, NAMESPACE_USER),
 		.has_cgroup_namespace = config_namespace(config, NAMESPACE_CGROUP),
@@ -88,13 +88,20 @@ static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 	};
 	for (size_t i = 0; i < config->mounts.count; i++) {
 		const struct oci_mount *spec = relative_to_root(inputs, &config->mounts.items[i]);
-		struct mount_plan mount = { .spec = spec, .destination = path_clean(spec->destination) };
+		struct mount_plan mount = { .spec = spec,
+					    .destination = path_clean(spec->destination),
+					    .owner_mapping = -1 };
 
 		mount_options_parse(spec, &mount.options);
 		mount.source =
 			mount.options.bind ? path_absolute(inputs->bundle, spec->source ?: "") : spec->source;
-		if (i < inputs->policy->judged_sources.count)
-			mount.judged = inputs->policy->judged_sources.items[i];
+		if (i < inputs->policy->judged_sources.count) {
+			const struct judged_source *judged = &inputs->policy->judged_sources.items[i];
+
+			mount.judged_id = judged->id;
+			if (judged->owner_as_root)
+				mount.owner_mapping = inputs->sources[i].owner_mapping;
+		}
 		LIST_APPEND(plan->rootfs.mounts, mount);
 	}
 }
@@ -114,12 +121,32 @@ static int check_user_is_mapped(const struct plan *plan, struct error *err)
 	return 0;
 }
 
+static const struct oci_config *first_process_config(const struct policy *policy)
+{
+	struct oci_config *config = arena_copy(&policy->config, sizeof(*config));
+	struct oci_mount notify = {
+		.destination = "/run/" NOTIFY_DIRECTORY,
+		.source = policy->service.notify_directory,
+	};
+
+	LIST_UNSHARE(config->process.env);
+	FOR_EACH (entry, policy->service.env)
+		LIST_APPEND(config->process.env, *entry);
+	if (!notify.source)
+		return config;
+	notify.options = strings_split("bind ro nosuid nodev noexec", " ");
+	LIST_UNSHARE(config->mounts);
+	LIST_APPEND(config->mounts, notify);
+	config->process.env = env_with(config->process.env, "NOTIFY_SOCKET", "/run/" NOTIFY_SOCKET_NAME);
+	return config;
+}
+
 int plan_make(const struct plan_inputs *inputs, struct plan *plan, struct error *err)
 {
-	*plan = (struct plan){ .config = inputs->config, .policy = inputs->policy };
+	*plan = (struct plan){ .config = first_process_config(inputs->policy), .policy = inputs->policy };
 
 	plan_namespaces(inputs, plan);
 	plan_rootfs(inputs, plan);
 	TRY(check_user_is_mapped(plan, err));
-	return process_plan_make(inputs->config, &inputs->config->process, &plan->process, err);
+	return process_plan_make(plan->config, &plan->config->process, &plan->process, err);
 }

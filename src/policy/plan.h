@@ -6,6 +6,11 @@
 #include "policy/config/namespace_types.h"
 #include "policy/policy.h"
 #include "policy/process_plan.h"
+#include "policy/profile/facts.h"
+
+/* The directory of the container's NOTIFY_SOCKET, in /run and in its state directory. */
+#define NOTIFY_DIRECTORY "notify"
+#define NOTIFY_SOCKET_NAME NOTIFY_DIRECTORY "/notify.sock"
 
 struct namespace_plan {
 	int fresh;                    /* CLONE_NEW* flags */
@@ -18,13 +23,14 @@ struct mount_plan {
 	const char *destination; /* clean, for comparing and for messages */
 	const char *source;      /* absolute, for a bind */
 	struct mount_options options;
-	struct judged_source judged;
+	struct file_id judged_id; /* what the source must still be; zero if it was not judged */
+	int owner_mapping;        /* the user namespace that shows its owner as root, or -1 */
 };
 
 struct rootfs_plan {
 	const char *path, *cwd;
 	bool readonly, no_pivot;
-	bool shares_mounts; /* has no mount namespace of its own or another's */
+	bool shares_mounts; /* it stays in the host's mount namespace */
 	bool in_user_namespace, has_cgroup_namespace;
 	uint32_t propagation;
 	const char *label; /* SELinux, if the host has it */
@@ -35,23 +41,24 @@ struct rootfs_plan {
 };
 
 struct plan {
-	const struct oci_config *config;
 	const struct policy *policy;
+	const struct oci_config *config; /* the policy's, with its NOTIFY_SOCKET and socket activation */
 	struct namespace_plan namespaces;
 	struct rootfs_plan rootfs;
 	struct process_plan process;
-	/* Init waits in a second, new network namespace for the engine to wire, and leaves it at `start`. */
+	/* Until `start`, init waits in a decoy network namespace, which the engine wires instead of the real
+	 * one. */
 	bool has_decoy_network;
 };
 
 struct plan_inputs {
-	const struct oci_config *config; /* as the profile left it */
 	const struct policy *policy;
 	const struct cgroup *cgroup;
 	const char *bundle, *rootfs;
-	const int *joined;  /* one for each namespace */
-	int shared_network; /* another container's private namespace, or -1 */
-	bool no_pivot, starts_at_once;
+	const int *joined;                  /* one for each namespace */
+	int shared_network;                 /* another container's private namespace, or -1 */
+	const struct source_facts *sources; /* for their owner mappings */
+	bool starts_at_once;
 	bool in_user_namespace, has_selinux; /* the caller and its host */
 };
 

@@ -1,11 +1,18 @@
-/* What a profile wants and an OCI config cannot say. All zero under the `oci` profile. */
+/*
+ * The policy is the whole result of a profile: everything that a container is built from and held to.
+ * It has no descriptors, so it can be saved. Nothing changes it but `update`, through the profile.
+ */
 #pragma once
 
-#include "libocispec/types.h"
-#include "sys/file.h"
+#include "base/error.h"
+#include "base/file_id.h"
+#include "libocispec/oci.h"
+
+#define POLICY_FORMAT 1
 
 /* Where the gateway answers look-ups, inside the private network. */
 #define GATEWAY_RESOLVER "198.19.0.1"
+#define MOST_INBOUND_PORTS 256
 
 /* In order of looseness. */
 enum syscall_list {
@@ -44,22 +51,50 @@ struct root_recipe {
 	OCI_LIST(struct root_file) files; /* only for ROOT_EMPTY */
 };
 
-/* What takes a process beside the container. Times are 0 for no limit. */
+/* The settings that need a monitor. Times are 0 for no limit. */
 struct monitor_policy {
 	uint64_t timeout_ms, cpu_time_ms;
 	const char *audit;
-	bool reports; /* someone wants to know of denials and usage */
+	bool reports; /* a report or the audit log will list denials and usage */
 	oci_strings allow_hosts;
 	oci_ids inbound;
 };
 
+/* A mount's source as the profile saw it. */
 struct judged_source {
-	struct file_id id;            /* zero unless the mount is a bind */
-	struct oci_int owner_mapping; /* a descriptor: the user namespace to id-map it with */
+	struct file_id id; /* zero unless the mount is a bind */
+	bool owner_as_root;
 };
 
+/* What the caller's service manager adds to the first process, and not to those of `exec`. */
+struct service_policy {
+	oci_strings env;              /* for socket activation */
+	const char *notify_directory; /* on the host; it will hold the container's NOTIFY_SOCKET */
+};
+
+enum change_kind {
+	CHANGE_REWRITE,
+	CHANGE_REFUSAL,
+	CHANGE_NOTE,
+};
+
+struct change {
+	enum change_kind kind;
+	const char *setting; /* NULL if no setting lifts it */
+	const char *text;
+};
+typedef OCI_LIST(struct change) change_list;
+
 struct policy {
+	const struct profile *profile; /* with the config's annotations applied */
+	struct oci_config config;
+	change_list changes;
+	struct service_policy service;
+	bool no_pivot;
+
+	/* What an OCI config cannot say. All of it is zero under the `oci` profile. */
 	bool hardened;
+	bool sandbox; /* process 1 is agentbox's init, and the container ends with its one command */
 	/* The workload gets a loopback-only namespace, whichever one the config names. */
 	bool private_network;
 	bool gateway_resolves; /* names are looked up through the gateway */
@@ -69,3 +104,16 @@ struct policy {
 	struct syscall_policy syscalls;
 	OCI_LIST(struct judged_source) judged_sources; /* one for each of the config's mounts */
 };
+
+/* Fails with the first refusal, if there is one. */
+_must_check_ int policy_check(const struct policy *policy, struct error *err);
+
+bool policy_needs_gateway(const struct policy *policy);
+bool policy_needs_monitor(const struct policy *policy);
+
+struct json *policy_to_json(const struct policy *policy);
+/* A format newer than this release's is -EPROTONOSUPPORT. */
+_must_check_ int policy_from_json(const char *name, const struct json *root, struct policy *policy,
+				  struct error *err);
+
+extern const struct schema root_recipe_schema, monitor_policy_schema;

@@ -9,42 +9,54 @@
 
 #include "policy/config/host_rules.h"
 #include "policy/policy.h"
-#include "sys/task.h"
 
-/* The descriptors stay the caller's. */
+#define GATEWAY_NAME "agentbox-gateway"
+
 struct gateway_request {
 	oci_strings allow_hosts;
 	oci_ids inbound;
-	int private_network;
-	int outer_network;        /* the engine's namespace, or -1 for the caller's */
-	int user_namespace;       /* the container's, or -1 */
 	bool inbound_on_loopback; /* listen on 127.0.0.1, not on every address */
-	/* Host paths, or NULL. Opened once and read at each look-up, so they may be rewritten in place. */
-	const char *resolv_conf, *hosts;
-	int init_pidfd;
 };
 
+enum gateway_descriptor {
+	GATEWAY_FD_INIT, /* a pidfd */
+	GATEWAY_FD_PRIVATE_NETWORK,
+	GATEWAY_FD_OUTER_NETWORK,  /* the engine's namespace; absent for the caller's own */
+	GATEWAY_FD_USER_NAMESPACE, /* the container's, if it has one */
+	/* Read again at each look-up, so they may be rewritten in place. Either may be absent. */
+	GATEWAY_FD_RESOLV_CONF,
+	GATEWAY_FD_HOSTS,
+	GATEWAY_FD_COUNT,
+};
+
+extern const struct schema gateway_request_schema;
+
+/*
+ * The gateway says MESSAGE_PROCEED once its listeners exist and both processes are confined. From then on its
+ * channel carries only events, and goes to the monitor. The gateway waits when that is full, stops at once
+ * when it is closed, and exits soon after init.
+ */
 enum gateway_outcome {
-	GATEWAY_FINISHED, /* a connection that was allowed; its reason says whether it got through */
-	GATEWAY_DENIED,
+	GATEWAY_FINISHED = 0, /* a connection that was allowed; its reason says whether it got through */
+	GATEWAY_DENIED = 1,
 };
 
 enum gateway_direction {
-	GATEWAY_OUTBOUND,
-	GATEWAY_INBOUND,
+	GATEWAY_OUTBOUND = 0,
+	GATEWAY_INBOUND = 1,
 };
 
 enum gateway_reason {
-	GATEWAY_OK,
+	GATEWAY_OK = 0,
 	/* With GATEWAY_FINISHED. */
-	GATEWAY_UNRESOLVED,
-	GATEWAY_UNREACHABLE,
+	GATEWAY_UNRESOLVED = 1,
+	GATEWAY_UNREACHABLE = 2,
 	/* With GATEWAY_DENIED. */
-	GATEWAY_NOT_LISTED,
-	GATEWAY_PRIVATE_ADDRESS,
-	GATEWAY_WRONG_SERVER_NAME,
-	GATEWAY_NOT_TLS,
-	GATEWAY_TOO_MANY,
+	GATEWAY_NOT_LISTED = 3,
+	GATEWAY_PRIVATE_ADDRESS = 4,
+	GATEWAY_WRONG_SERVER_NAME = 5,
+	GATEWAY_NOT_TLS = 6,
+	GATEWAY_TOO_MANY = 7,
 	GATEWAY_REASON_COUNT,
 };
 
@@ -59,17 +71,8 @@ struct gateway_event {
 	char address[INET6_ADDRSTRLEN]; /* of the far end, or empty if it never came to one */
 };
 
-/*
- * Returns once the listeners exist and both processes are confined. The gateway is the caller's child.
- * It waits when `events` is full, stops at once when that is closed, and closes it after init has exited.
- */
-_must_check_ int gateway_start(const struct gateway_request *request, struct task *gateway, int *events,
-			       struct error *err);
-
-/* For its parent: gives it time to take its own child with it, then kills and reaps it. */
-void gateway_end(struct task *gateway);
-
 /* Waits for one event. 1, or 0 at the end; after a negative errno, close `events`. */
 _must_check_ int gateway_read_event(int events, struct gateway_event *event);
 /* A fixed word for reports, such as "not-listed". */
 const char *gateway_reason_name(enum gateway_reason reason);
+enum gateway_outcome gateway_reason_outcome(enum gateway_reason reason);

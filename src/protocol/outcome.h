@@ -1,11 +1,8 @@
-/* What the supervisor has seen. Of fixed size, so that it can be shared with the process that started it. */
+/* What a monitor has seen. It sends this to a sandbox's clients, who add their own part to make the report.
+ */
 #pragma once
 
-#include "linux/cgroup/usage.h"
-
-#define OUTCOME_NAME_MAX 272 /* a host name and a port */
-#define OUTCOME_MAX_DENIALS 256
-#define OUTCOME_MAX_CONNECTIONS 64
+#include "libocispec/schema.h"
 
 enum denial_kind {
 	DENIAL_SYSCALL,
@@ -15,37 +12,52 @@ enum denial_kind {
 
 struct denial_count {
 	enum denial_kind kind;
-	char name[OUTCOME_NAME_MAX];
-	const char *reason; /* a constant, or NULL */
+	const char *name;
+	const char *reason; /* or NULL */
 	uint64_t count;
 };
 
 struct connection_count {
 	bool inbound;
-	char name[OUTCOME_NAME_MAX];
+	const char *name;
 	uint64_t count, bytes_sent, bytes_received; /* by the workload */
 };
 
-enum cut_short {
-	CUT_NOT,
-	CUT_BY_TIMEOUT,
-	CUT_BY_CPU_TIME,
-	CUT_FOR_LOST_SUPERVISOR, /* by `sandbox`, which would not run on with no clock */
+/* Something of agentbox's own went wrong, without deciding how the command ended. */
+struct warning {
+	const char *kind, *text;
+};
+
+enum kill_reason {
+	KILLED_NOT,
+	KILLED_AT_TIMEOUT,
+	KILLED_AT_CPU_TIME,
+	KILLED_WITH_MONITOR, /* the monitor died, or could not go on */
 };
 
 struct outcome {
-	enum cut_short cut_short;
-	struct oci_uint figures[CGROUP_FIGURE_COUNT];
-	size_t denial_count, host_count, connection_count;
-	struct denial_count denials[OUTCOME_MAX_DENIALS];
-	struct connection_count connections[OUTCOME_MAX_CONNECTIONS];
+	struct oci_int wait_status; /* absent if nobody could tell */
+	enum kill_reason kill_reason;
+	uint32_t start_error, exec_error; /* errnos of a sandbox's init, or 0 */
+	struct oci_int execution_us, teardown_us;
+	struct oci_uint cpu_us, memory_peak, pids_peak, io_bytes;
+	OCI_LIST(struct denial_count) denials;
+	OCI_LIST(struct connection_count) connections;
+	OCI_LIST(struct warning) warnings;
 };
 
-/* Both return the entry that they added to. Past a fixed number of hosts, the rest share one entry. */
+extern const struct schema outcome_schema;
+extern const char *const denial_kind_names[DENIAL_LIMIT + 1];
+
+/* Both return the entry that they added to. Past a fixed number of names, the rest share one entry. */
 const struct denial_count *outcome_deny(struct outcome *outcome, enum denial_kind kind, const char *name,
 					const char *reason, uint64_t count);
 const struct connection_count *outcome_connect(struct outcome *outcome, bool inbound, const char *name,
 					       uint64_t bytes_sent, uint64_t bytes_received);
+/* Keeps the first of each kind, and returns NULL for the others. */
+const struct warning *outcome_warn(struct outcome *outcome, const char *kind, const char *text);
+/* It takes memory from the arena only when this number grows, which is bounded. */
+size_t outcome_entries(const struct outcome *outcome);
 
 bool outcome_met_limit(const struct outcome *outcome, const char *setting);
 /* The setting that would allow it. */

@@ -13,52 +13,54 @@
 #define EXIT_NOT_FOUND 127
 #define MOST_NAMES_IN_ADVICE 8
 
-static const char *const kind_names[] = { "syscall", "host", "limit" };
-
 int report_exit_code(const struct report *report)
 {
 	const struct error *failure = report->not_started;
 
-	if (failure && text_after(failure->message, "exec: "))
+	if (failure && failure->type == ERROR_EXEC)
 		return failure->code == ENOENT || failure->code == ENOTDIR ? EXIT_NOT_FOUND
 									   : EXIT_NOT_EXECUTABLE;
-	if (failure || report->outcome->cut_short == CUT_FOR_LOST_SUPERVISOR)
+	if (failure || report->outcome.kill_reason == KILLED_WITH_MONITOR)
 		return EXIT_OWN_FAILURE;
-	if (report->outcome->cut_short != CUT_NOT)
+	if (report->outcome.kill_reason != KILLED_NOT)
 		return EXIT_TIME_LIMIT;
-	return report->wait_status.set ? task_exit_status((int)report->wait_status.value) : -1;
+	return report->outcome.wait_status.set ? task_exit_status((int)report->outcome.wait_status.value)
+					       : -1;
 }
 
-struct verdict {
+struct report_error {
 	const char *type, *text;
 };
 
-static struct verdict verdict_of(const struct report *report)
+static struct report_error error_of(const struct report *report)
 {
 	const struct error *failure = report->not_started;
 
 	if (failure)
-		return (struct verdict){ failure->code == EREFUSED ? "SECURITY_VIOLATION" : "EXECUTION_ERROR",
-					 failure->message };
-	if (report->outcome->cut_short == CUT_BY_TIMEOUT)
-		return (struct verdict){ "TIMEOUT", "killed at the \"timeout\" limit" };
-	if (report->outcome->cut_short == CUT_BY_CPU_TIME)
-		return (struct verdict){ "CPU_TIME", "killed at the \"cpu-time\" limit" };
-	if (report->outcome->cut_short == CUT_FOR_LOST_SUPERVISOR)
-		return (struct verdict){ "EXECUTION_ERROR",
-					 "killed because the supervisor, which keeps its time limit, died" };
-	if (report_exit_code(report) != 0 && outcome_met_limit(report->outcome, "memory"))
-		return (struct verdict){ "OUT_OF_MEMORY", "a process was killed at the \"memory\" limit" };
-	return (struct verdict){ 0 };
+		return (struct report_error){ .type = failure->type == ERROR_REFUSAL ? "SECURITY_VIOLATION"
+										     : "EXECUTION_ERROR",
+					      .text = failure->message };
+	if (report->outcome.kill_reason == KILLED_AT_TIMEOUT)
+		return (struct report_error){ .type = "TIMEOUT", .text = "killed at the \"timeout\" limit" };
+	if (report->outcome.kill_reason == KILLED_AT_CPU_TIME)
+		return (struct report_error){ .type = "CPU_TIME",
+					      .text = "killed at the \"cpu-time\" limit" };
+	if (report->outcome.kill_reason == KILLED_WITH_MONITOR)
+		return (struct report_error){ .type = "EXECUTION_ERROR",
+					      .text = "killed because its monitor died or failed" };
+	if (report_exit_code(report) != 0 && outcome_met_limit(&report->outcome, "memory"))
+		return (struct report_error){ .type = "OUT_OF_MEMORY",
+					      .text = "a process was killed at the \"memory\" limit" };
+	return (struct report_error){ 0 };
 }
 
 static const char *signal_name(const struct report *report)
 {
-	int status = (int)report->wait_status.value;
+	int status = (int)report->outcome.wait_status.value;
 
-	if (report->outcome->cut_short != CUT_NOT)
+	if (report->outcome.kill_reason != KILLED_NOT)
 		return "SIGKILL";
-	if (!report->wait_status.set || !WIFSIGNALED(status))
+	if (!report->outcome.wait_status.set || !WIFSIGNALED(status))
 		return NULL;
 
 	const char *name = sigabbrev_np(WTERMSIG(status));
@@ -92,7 +94,7 @@ struct json *denial_to_json(const struct denial_count *denial)
 {
 	struct json *object = json_new(JSON_OBJECT);
 
-	json_append(object, "kind", json_string(kind_names[denial->kind]));
+	json_append(object, "kind", json_string(denial_kind_names[denial->kind]));
 	json_append(object, "name", json_string(denial->name));
 	json_append(object, "count", json_uint(denial->count));
 	json_append(object, "setting", json_string(denial_setting(denial)));
@@ -113,64 +115,73 @@ struct json *connection_to_json(const struct connection_count *connection)
 	return object;
 }
 
+struct json *warning_to_json(const struct warning *warning)
+{
+	struct json *object = json_new(JSON_OBJECT);
+
+	json_append(object, "kind", json_string(warning->kind));
+	json_append(object, "text", json_string(warning->text));
+	return object;
+}
+
 static void add_observations(struct json *object, const struct outcome *outcome)
 {
-	const struct oci_uint *figures = outcome->figures;
 	struct json *usage = json_append(object, "usage", json_new(JSON_OBJECT));
 	struct json *denials = json_append(object, "denials", json_new(JSON_ARRAY));
 	struct json *connections = json_append(object, "connections", json_new(JSON_ARRAY));
+	struct json *warnings = json_append(object, "warnings", json_new(JSON_ARRAY));
 
-	json_append(usage, "cpu_seconds",
-		    seconds(figures[CGROUP_CPU_USEC].set, figures[CGROUP_CPU_USEC].value));
-	json_append(usage, "memory_peak", figure(figures[CGROUP_MEMORY_PEAK]));
-	json_append(usage, "pids_peak", figure(figures[CGROUP_PIDS_PEAK]));
-	json_append(usage, "io_bytes", figure(figures[CGROUP_IO_BYTES]));
-	for (size_t i = 0; i < outcome->denial_count; i++)
-		json_append(denials, NULL, denial_to_json(&outcome->denials[i]));
-	for (size_t i = 0; i < outcome->connection_count; i++)
-		json_append(connections, NULL, connection_to_json(&outcome->connections[i]));
+	json_append(usage, "cpu_seconds", seconds(outcome->cpu_us.set, outcome->cpu_us.value));
+	json_append(usage, "memory_peak", figure(outcome->memory_peak));
+	json_append(usage, "pids_peak", figure(outcome->pids_peak));
+	json_append(usage, "io_bytes", figure(outcome->io_bytes));
+	FOR_EACH (denial, outcome->denials)
+		json_append(denials, NULL, denial_to_json(denial));
+	FOR_EACH (connection, outcome->connections)
+		json_append(connections, NULL, connection_to_json(connection));
+	FOR_EACH (warning, outcome->warnings)
+		json_append(warnings, NULL, warning_to_json(warning));
 }
 
 struct json *report_to_json(const struct report *report)
 {
 	struct json *object = json_new(JSON_OBJECT);
-	struct verdict verdict = verdict_of(report);
+	struct report_error error = error_of(report);
 	int code = report_exit_code(report);
 
 	json_append(object, "version", json_int(REPORT_VERSION));
 	json_append(object, "success", code < 0 ? json_new(JSON_NULL) : json_bool(code == 0));
 	json_append(object, "exit_code", code < 0 ? json_new(JSON_NULL) : json_int(code));
 	json_append(object, "signal", json_string(signal_name(report)));
-	json_append(object, "error_type", json_string(verdict.type));
-	json_append(object, "error", json_string(verdict.text));
+	json_append(object, "error_type", json_string(error.type));
+	json_append(object, "error", json_string(error.text));
 	if (report->streams) {
 		json_append(object, "stdout",
 			    json_bytes(builder_text(&report->streams[0]), report->streams[0].length));
 		json_append(object, "stderr",
 			    json_bytes(builder_text(&report->streams[1]), report->streams[1].length));
 	}
-	json_append(object, "truncated", json_bool(outcome_met_limit(report->outcome, "max-output")));
-	json_append(object, "execution_time", span(report->execution_us));
+	json_append(object, "truncated", json_bool(outcome_met_limit(&report->outcome, "max-output")));
+	json_append(object, "execution_time", span(report->outcome.execution_us));
 
 	struct json *timing = json_append(object, "timing", json_new(JSON_OBJECT));
 
 	json_append(timing, "setup", span(report->setup_us));
-	json_append(timing, "teardown", span(report->teardown_us));
-	add_observations(object, report->outcome);
+	json_append(timing, "teardown", span(report->outcome.teardown_us));
+	add_observations(object, &report->outcome);
 	return object;
 }
 
 const char *report_advice(const struct report *report)
 {
-	const struct outcome *outcome = report->outcome;
+	const struct outcome *outcome = &report->outcome;
 	oci_strings parts = { 0 }, calls = { 0 }, hosts = { 0 };
 
 	if (report_exit_code(report) == 0)
 		return NULL;
-	if (report->not_started || outcome->cut_short == CUT_FOR_LOST_SUPERVISOR)
-		return verdict_of(report).text;
-	for (const struct denial_count *denial = outcome->denials;
-	     denial < outcome->denials + outcome->denial_count; denial++) {
+	if (report->not_started || outcome->kill_reason == KILLED_WITH_MONITOR)
+		return error_of(report).text;
+	FOR_EACH (denial, outcome->denials) {
 		oci_strings *names = denial->kind == DENIAL_SYSCALL ? &calls : &hosts;
 
 		if (denial->kind == DENIAL_LIMIT)

@@ -1,6 +1,7 @@
 /* What became of a container: the report of `sandbox`, and of the audit log's `exit` event. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 #include "libocispec/json.h"
 #include "protocol/outcome.h"
@@ -10,21 +11,19 @@
 #define EXIT_OWN_FAILURE 125
 
 struct report {
-	const struct outcome *outcome;
-	struct oci_int wait_status;      /* absent if nobody could tell us */
+	struct outcome outcome;
 	const struct error *not_started; /* why it never ran, or NULL */
 	const struct builder *streams;   /* stdout and stderr if they were captured, or NULL */
-	struct oci_int setup_us, execution_us, teardown_us;
+	struct oci_int setup_us;
 };
 
 /* Negative if it is not known. */
 int report_exit_code(const struct report *report);
 struct json *report_to_json(const struct report *report);
-/*
- * For a failed run: our own failure, or the limits and denials met and the flags that lift them.
- * Else NULL.
+/* For a failed run: our own failure, or the limits and denials met and the flags that lift them. Else NULL.
  */
 const char *report_advice(const struct report *report);
 
 struct json *denial_to_json(const struct denial_count *denial);
 struct json *connection_to_json(const struct connection_count *connection);
+struct json *warning_to_json(const struct warning *warning);

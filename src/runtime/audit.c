@@ -4,12 +4,22 @@
 #include <sys/socket.h>
 
 #include "base/document.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "policy/profile/profile.h"
 #include "sys/file.h"
 #include "sys/unix.h"
 
-/* Spoken to directly: loading libsystemd for this would double the supervisor's memory. */
+/* We write to it directly: loading libsystemd for this would double the monitor's memory. */
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"
+
+/* The journal takes one datagram, so a command line cannot be of any length. */
+#define LOGGED_ARGUMENT_BYTES (16 * KIB)
+
+struct audit audit_adopt(const char *target, const char *id, int fd)
+{
+	return (struct audit){ .fd = fd, .journal = text_equal(target, "journal"), .id = id };
+}
 
 int audit_open(const char *target, const char *id, struct audit *audit, struct error *err)
 {
@@ -24,7 +34,7 @@ int audit_open(const char *target, const char *id, struct audit *audit, struct e
 	    (fd = open(target, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
 		       0600)) < 0)
 		return fail_errno(err, "cannot open the audit log %s", target);
-	*audit = (struct audit){ fd, journal, id };
+	*audit = audit_adopt(target, id, fd);
 	return 0;
 }
 
@@ -71,11 +81,57 @@ int audit_write(const struct audit *audit, const char *event, struct json *detai
 	return 0;
 }
 
-int audit_record(const char *target, const char *id, const char *event, struct json *details,
-		 struct error *err)
+static int write_once(const char *target, const char *id, const char *event, struct json *details,
+		      struct error *err)
 {
 	_cleanup_(audit_close) struct audit audit = AUDIT_INIT;
 
 	TRY(audit_open(target, id, &audit, err));
 	return audit_write(&audit, event, details, err);
+}
+
+int audit_create(const struct policy *policy, const char *id, struct error *err)
+{
+	struct error refusal;
+
+	if (!policy->monitor.audit)
+		return 0;
+
+	struct json *details = json_new(JSON_OBJECT);
+
+	json_append(details, "profile", json_string(policy->profile->name));
+	json_append(details, "refused", json_bool(policy_check(policy, &refusal) < 0));
+	json_append(details, "changes", changes_to_json(policy->changes));
+	return write_once(policy->monitor.audit, id, "create", details, err);
+}
+
+int audit_process(const struct policy *policy, const char *id, const char *event,
+		  const struct oci_process *process, pid_t pid, struct error *err)
+{
+	size_t room = LOGGED_ARGUMENT_BYTES;
+
+	if (!policy->monitor.audit)
+		return 0;
+
+	struct json *details = json_new(JSON_OBJECT),
+		    *args = json_append(details, "args", json_new(JSON_ARRAY));
+
+	for (size_t i = 0; i < process->args.count && room > 0; i++) {
+		size_t length = strnlen(process->args.items[i], room - 1);
+
+		json_append(args, NULL, json_bytes(process->args.items[i], length));
+		room -= length + 1;
+	}
+	json_append(details, "uid", json_uint(process->user.uid));
+	json_append(details, "cwd", json_string(process->cwd));
+	json_append(details, "pid", json_int(pid));
+	return write_once(policy->monitor.audit, id, event, details, err);
+}
+
+void audit_afterwards(const struct policy *policy, const char *id, const char *event, struct json *details)
+{
+	struct error err;
+
+	if (write_once(policy->monitor.audit, id, event, details, &err) < 0)
+		log_warning("the %s is not in the audit log: %s", event, err.message);
 }

@@ -3,19 +3,23 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "linux/cgroup/cgroup.h"
 #include "linux/hooks/hooks.h"
 #include "linux/namespaces/namespaces.h"
 #include "linux/network/network.h"
 #include "linux/rootfs/rootfs.h"
-#include "runtime/reaper.h"
+#include "protocol/init_messages.h"
+#include "protocol/setup_messages.h"
 #include "runtime/status.h"
-#include "sys/channel.h"
+#include "sys/helper.h"
 #include "sys/task.h"
 
 #define EXIT_EXECVE_FAILED 255
@@ -23,13 +27,17 @@
 /* What the process holds on to while it is being set up. */
 struct child_fds {
 	int channel;
-	int private_network; /* while it waits in the engine's; else -1 */
+	int private_network;            /* while it waits in the decoy; else -1 */
+	int init_program, init_request; /* for a sandbox; else -1 */
 };
 
 static int run_hooks(const struct child_context *context, enum hook_stage stage, struct error *err)
 {
 	struct oci_state state = container_describe(&context->container->state, STATUS_CREATED);
-	struct hook_context hooks = { &context->config->hooks, &state, context->process.envp, -1 };
+	struct hook_context hooks = { .hooks = &context->config->hooks,
+				      .state = &state,
+				      .default_env = context->process.envp,
+				      .init_pidfd = -1 };
 
 	state.pid = (uint32_t)getpid();
 	return hooks_run(&hooks, stage, err);
@@ -80,7 +88,7 @@ static int attach_terminal(const struct child_context *context, int channel, str
 		return 0;
 
 	/* A sandbox honours `2>file`. */
-	int last_stream = context->statuses >= 0 && !isatty(STDERR_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
+	int last_stream = context->init_stream >= 0 && !isatty(STDERR_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
 
 	TRY(process_open_terminal(context->process.plan->spec, last_stream, &master, err));
 	return channel_send(channel, SETUP_TERMINAL, 0, master, err);
@@ -96,7 +104,7 @@ static int build_container(const struct child_context *context, struct child_fds
 	if (namespace_is_fresh(&plan->namespaces, NAMESPACE_NETWORK))
 		TRY(loopback_bring_up(err));
 	TRY(rootfs_assemble(&rootfs, plan->namespaces.joined[NAMESPACE_MOUNT] < 0, err));
-	/* So far this is the workload's own network, which sysfs and the sysctls have to be about. */
+	/* sysfs and the sysctls must describe the workload's own network, so the decoy comes after them. */
 	if (plan->has_decoy_network) {
 		TRY(sysctls_set(plan->config->linux_.sysctl, err));
 		TRY(network_enter_decoy(&fds->private_network, err));
@@ -118,12 +126,14 @@ static int build_container(const struct child_context *context, struct child_fds
 
 static int become_user(struct child_context *context, const struct child_fds *fds, struct error *err)
 {
-	const int keep[] = { fds->channel, fds->private_network, context->start_socket, context->statuses };
+	const int keep[] = { fds->channel, fds->private_network, context->start_socket,
+			     context->init_stream };
 	bool filter_needs_admin =
 		context->filters.engine.code && !context->process.plan->spec->no_new_privileges;
 	/*
-	 * An ordinary user cannot look at a non-dumpable process, and `exec` must. A capability that the
-	 * workload lacks still keeps it from tracing this one.
+	 * An ordinary user cannot open /proc/PID/ns of a process that is not dumpable, and `exec` must. So
+	 * this one becomes dumpable, and keeps CAP_SYS_ADMIN: ptrace is denied to whoever has fewer
+	 * capabilities than its target.
 	 */
 	bool inspectable = context->unprivileged_caller && context->plan &&
 			   namespace_is_fresh(context->namespaces, NAMESPACE_PID);
@@ -132,6 +142,40 @@ static int become_user(struct child_context *context, const struct child_fds *fd
 	TRY(process_prepare(&context->process, keep, ARRAY_SIZE(keep), err));
 	if (inspectable && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot change the dumpable flag");
+	return 0;
+}
+
+static void add_strings(struct builder *out, char *const *strings, uint32_t *count)
+{
+	for (; *strings; strings++, ++*count)
+		builder_add(out, *strings, strlen(*strings) + 1);
+}
+
+static int write_init_request(const struct process *process, int *fd, struct error *err)
+{
+	struct init_request header = { .has_terminal = process->plan->spec->terminal };
+	struct builder text = { 0 };
+
+	builder_add(&text, process->program, strlen(process->program) + 1);
+	add_strings(&text, process->argv, &header.argument_count);
+	add_strings(&text, process->envp, &header.variable_count);
+	*fd = memfd_create("request", MFD_CLOEXEC);
+
+	int result = *fd < 0 ? negative_errno()
+			     : fd_write_all(*fd, &header, sizeof(header)) ?: fd_write_all(*fd, text.bytes, text.length);
+
+	return result < 0 ? fail_code(err, result, "cannot write the request for " INIT_NAME) : 0;
+}
+
+static int announce_ready(const struct child_context *context, struct child_fds *fds, struct error *err)
+{
+	_cleanup_(message_close) struct message answer = MESSAGE_INIT;
+
+	TRY(channel_send(fds->channel, SETUP_READY, fds->private_network, fds->private_network, err));
+	if (context->init_stream >= 0)
+		TRY(write_init_request(&context->process, &fds->init_request, err));
+	TRY(channel_expect(fds->channel, MESSAGE_PROCEED, &answer, err));
+	fds->init_program = fd_take(&answer.fd);
 	return 0;
 }
 
@@ -190,7 +234,7 @@ static int confine(const struct child_context *context, struct child_fds *fds, s
 		TRY(load_filters(context, fds->channel, err));
 		return process_drop_admin(process, err);
 	}
-	/* From here the process is the workload's equal, and has no filter yet. */
+	/* Without CAP_SYS_ADMIN the workload could trace this process, which has no filter yet. */
 	if (context->unprivileged_caller && context->process.hardened &&
 	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot change the dumpable flag");
@@ -203,23 +247,30 @@ static int set_up(struct child_context *context, struct child_fds *fds, struct e
 	TRY(enter_namespaces(context, fds->channel, err));
 	TRY(context->plan ? build_container(context, fds, err) : attach_terminal(context, fds->channel, err));
 	TRY(become_user(context, fds, err));
-	TRY(channel_ask(fds->channel, SETUP_READY, fds->private_network, fds->private_network, err));
+	TRY(announce_ready(context, fds, err));
 	TRY(await_start(context, fds, err));
 	TRY(confine(context, fds, err));
 	if (context->plan)
 		TRY(run_hooks(context, HOOK_START_CONTAINER, err));
-	if (context->statuses >= 0)
-		TRY(reaper_fork(context->statuses, context->process.plan->spec->terminal, err));
-	return 0;
+	if (context->init_stream < 0)
+		return 0;
+
+	struct helper_call init = { .program = fds->init_program, .name = INIT_NAME };
+
+	return helper_exec(&init, context->init_stream, fds->init_request, &fds->channel, err);
 }
 
 void child_main(struct child_context *context, int channel)
 {
-	struct child_fds fds = { channel, -1 };
+	struct child_fds fds = {
+		.channel = channel, .private_network = -1, .init_program = -1, .init_request = -1
+	};
 	struct error err;
 
-	/* The directory's lock would otherwise outlive a runtime that is killed. */
+	/* These locks would otherwise outlive a runtime that is killed. */
 	close(context->container->dir);
+	if (context->container->active_lock >= 0)
+		close(context->container->active_lock);
 	log_close();
 	signals_reset();
 	if (set_up(context, &fds, &err) < 0) {
@@ -227,11 +278,6 @@ void child_main(struct child_context *context, int channel)
 		_exit(1);
 	}
 	execve(context->process.program, context->process.argv, context->process.envp);
-	if (context->statuses >= 0) {
-		error_set_with_reason(&err, errno, "exec: \"%s\"", context->process.program);
-		channel_send_error(fds.channel, &err);
-		_exit(1);
-	}
 	/* The program was there and the container has started, so this is its own failure, as under runc. */
 	dprintf(STDERR_FILENO, "exec %s: %s\n", context->process.program, errno_text(errno));
 	_exit(EXIT_EXECVE_FAILED);

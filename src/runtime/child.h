@@ -8,6 +8,7 @@
 
 struct child_context {
 	const struct container *container;
+	const struct policy *policy;
 	const struct oci_config *config;
 	const struct namespace_plan *namespaces;
 	const struct cgroup *cgroup;
@@ -18,7 +19,7 @@ struct child_context {
 	int start_socket;        /* where init waits for `start`; -1 to go straight on */
 	int root;                /* for `exec` into a container without a mount namespace; else -1 */
 	bool unprivileged_caller;
-	int statuses; /* for a sandbox, whose init stays as a reaper; else -1 */
+	int init_stream; /* for a sandbox, whose first process becomes agentbox's init; else -1 */
 };
 
 _Noreturn void child_main(struct child_context *context, int channel);

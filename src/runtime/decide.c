@@ -7,28 +7,14 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "host/inspect.h"
 #include "policy/config/validate.h"
 
-static void add_change(struct resolved *resolved, enum change_kind kind, const char *text)
+static int locate_rootfs(struct inspection *inspection, struct error *err)
 {
-	LIST_APPEND(resolved->rewritten.changes, (struct change){ kind, NULL, text });
-}
+	const char *path = path_absolute(inspection->bundle, inspection->config->root.path ?: "");
 
-int resolve_tolerate(const struct resolve_request *request, struct resolved *resolved, struct error *err)
-{
-	if (!request->explain_only)
-		return error_result(err);
-	add_change(resolved, CHANGE_NOTE, text_copy(err->message));
-	return 0;
-}
-
-static int locate_rootfs(const struct resolve_request *request, struct resolved *resolved, struct error *err)
-{
-	const char *path = path_absolute(request->bundle, request->config->root.path ?: "");
-
-	resolved->rootfs = path_real(path);
-	return resolved->rootfs ? 0 : fail_errno(err, "cannot use %s as the root filesystem", path);
+	inspection->rootfs = path_real(path);
+	return inspection->rootfs ? 0 : fail_errno(err, "cannot use %s as the root filesystem", path);
 }
 
 /* The path is not opened for reading until it is known to be a namespace, and not a FIFO or a device. */
@@ -60,32 +46,32 @@ static const char *joined_path(const struct oci_config *config, enum namespace_i
 	return namespace && !text_empty(namespace->path) ? namespace->path : NULL;
 }
 
-static int locate_cgroup(const struct resolve_request *request, struct resolved *resolved,
-			 struct facts *facts, struct error *err)
+static int locate_cgroup(const struct decision_request *request, struct inspection *inspection,
+			 struct cgroup *cgroup, struct facts *facts, struct error *err)
 {
 	const struct oci_config *config = request->config;
-	struct cgroup_request wanted = { request->cgroup_choice, config->linux_.cgroups_path, request->id,
-					 .bare_name = !resolved->profile.hardened };
+	struct cgroup_request wanted = {
+		.choice = request->cgroup_choice,
+		.path = config->linux_.cgroups_path,
+		.id = request->id,
+		.bare_name = !inspection->profile->hardened,
+	};
 	struct cgroup_abilities abilities = { .pids = true, .memory = true, .swap = true, .cpu = true };
 	struct cgroup_abilities found;
 
-	/*
-	 * Only root can run a config without a user namespace, so this caller's
-	 * cgroups say nothing about it.
+	/* Only root can run a config without a user namespace, so this caller's cgroups say nothing about it.
 	 */
 	if (request->explain_only && geteuid() != 0 && !config_namespace(config, NAMESPACE_USER) &&
 	    request->cgroup_choice != CGROUP_CHOOSE_DISABLED) {
-		if (resolved->profile.hardened)
-			add_change(
-				resolved, CHANGE_NOTE,
+		if (inspection->profile->hardened)
+			LIST_APPEND(
+				inspection->unseen,
 				"assumed that root runs this config, with cgroups that enforce every limit");
-	} else if (cgroup_locate(wanted, &resolved->cgroup, &found, err) < 0) {
-		TRY(resolve_tolerate(request, resolved, err));
+	} else if (cgroup_locate(wanted, cgroup, &found, err) < 0) {
+		TRY(inspection_tolerate(inspection, err));
 	} else {
 		abilities = found;
 	}
-	facts->id = request->explain_only ? NULL : request->id;
-
 	facts->limits_pids = abilities.pids;
 	facts->limits_memory = abilities.memory;
 	facts->limits_swap = abilities.swap;
@@ -93,56 +79,57 @@ static int locate_cgroup(const struct resolve_request *request, struct resolved 
 	return 0;
 }
 
-static int resolve_into(const struct resolve_request *request, struct resolved *resolved, struct error *err)
+static int decide(const struct decision_request *request, struct decision *decision, struct error *err)
 {
 	const struct oci_config *config = request->config;
-	struct facts facts = { 0 };
+	struct profile *profile = arena_copy(request->profile, sizeof(*profile));
+	struct facts facts = { .caller = request->caller, .id = request->explain_only ? NULL : request->id };
+	struct inspection inspection = {
+		.config = config,
+		.profile = profile,
+		.state_root = request->state_root,
+		.bundle = request->bundle,
+		.explain_only = request->explain_only,
+	};
+	struct policy *policy = &decision->policy;
+	struct error refusal;
 
 	TRY(config_validate(config, err));
-	TRY(profile_annotate(&resolved->profile, config->annotations, err));
-	if (locate_rootfs(request, resolved, err) < 0)
-		TRY(resolve_tolerate(request, resolved, err));
+	TRY(profile_annotate(profile, config->annotations, err));
+	if (locate_rootfs(&inspection, err) < 0)
+		TRY(inspection_tolerate(&inspection, err));
 	for (enum namespace_index index = 0; index < NAMESPACE_COUNT; index++) {
 		const char *path = joined_path(config, index);
 
-		if (path && open_namespace(&namespace_types[index], path, &resolved->joined[index], err) < 0)
-			TRY(resolve_tolerate(request, resolved, err));
+		if (path && open_namespace(&namespace_types[index], path, &decision->joined[index], err) < 0)
+			TRY(inspection_tolerate(&inspection, err));
 	}
-	TRY(locate_cgroup(request, resolved, &facts, err));
-	if (resolved->profile.hardened)
-		TRY(inspect_host(request, resolved, &facts, err));
+	TRY(locate_cgroup(request, &inspection, &decision->cgroup, &facts, err));
+	if (profile->hardened) {
+		TRY(peers_inspect(&inspection, decision, &facts, err));
+		TRY(inspect_host(&inspection, &facts, err));
+	}
+	decision->rootfs = inspection.rootfs;
+	decision->sources = facts.sources;
 
-	change_list notes = resolved->rewritten.changes;
-
-	profile_rewrite(&resolved->profile, config, &facts, &resolved->rewritten);
-	FOR_EACH (note, notes)
-		LIST_APPEND(resolved->rewritten.changes, *note);
-	if (resolved->profile.hardened && request->no_pivot)
-		add_change(resolved, CHANGE_REFUSAL,
-			   "--no-pivot: the host's mounts would stay beneath the root; no setting allows "
-			   "that, only the unhardened runtime agentbox-oci");
-	/* A refusal names the same fault better, with its remedy. */
-	FOR_EACH (change, resolved->rewritten.changes)
-		if (change->kind == CHANGE_REFUSAL)
-			return 0;
-	return config_validate_isolation(&resolved->rewritten.config,
-					 resolved->rewritten.policy.private_network, err);
+	profile_rewrite(profile, config, &facts, policy);
+	FOR_EACH (text, inspection.unseen)
+		LIST_APPEND(policy->changes, (struct change){ .kind = CHANGE_NOTE, .text = *text });
+	/* A refusal names the same fault better than the check below, and gives its remedy. */
+	if (policy_check(policy, &refusal) < 0)
+		return 0;
+	return config_validate_isolation(&policy->config, policy->private_network, err);
 }
 
-int resolve(const struct resolve_request *request, struct resolved *resolved, struct error *err)
+int policy_decide(const struct decision_request *request, struct decision *decision, struct error *err)
 {
-	struct resolved result = { .profile = *request->profile };
+	*decision = (struct decision){ .joined[0 ... NAMESPACE_COUNT - 1] = -1 };
 
-	FOR_EACH_IN_ARRAY (fd, result.joined)
-		*fd = -1;
-
-	int status = resolve_into(request, &result, err);
+	int result = decide(request, decision, err);
 
 	/* The profile may have put a new namespace in the place of a joined one. */
 	for (enum namespace_index index = 0; index < NAMESPACE_COUNT; index++)
-		if (status < 0 || !joined_path(&result.rewritten.config, index))
-			fd_close(&result.joined[index]);
-	TRY(status);
-	*resolved = result;
-	return 0;
+		if (result < 0 || !joined_path(&decision->policy.config, index))
+			fd_close(&decision->joined[index]);
+	return result;
 }

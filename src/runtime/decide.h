@@ -1,35 +1,37 @@
-/* From a config to what will run: the one path that `create` and `explain` share. */
+/* From a config to a policy: the one path that `create` and `explain` share. */
 #pragma once
 
+#include "host/inspect.h"
 #include "linux/cgroup/cgroup.h"
 #include "policy/config/namespace_types.h"
-#include "policy/profile/profile.h"
 #include "runtime/state/state.h"
 
-struct resolve_request {
+struct decision_request {
 	const char *state_root, *id;
 	const char *bundle; /* absolute */
 	const struct oci_config *config;
 	const struct profile *profile;
+	struct caller_facts caller;
 	enum cgroup_choice cgroup_choice;
-	bool no_pivot;
 	bool explain_only; /* nothing will start, and the caller may lack privilege */
 };
 
-struct resolved {
-	struct profile profile; /* with the config's annotations applied */
-	struct rewritten rewritten;
+/* The policy, and the things on this host that it was judged by. */
+struct decision {
+	struct policy policy;
 	struct cgroup cgroup;
-	const char *rootfs; /* absolute, without links */
+	const char *rootfs;                 /* absolute, without links */
+	const struct source_facts *sources; /* NULL under the `oci` profile */
 	/* The namespaces that the config joins by path, as they were judged; -1 for the others. */
 	int joined[NAMESPACE_COUNT];
 	/* The container whose private network this one shares; its id is NULL if there is none. */
 	struct state network_peer;
 };
 
-/* Refusals are not failures here: they are among the changes. */
-_must_check_ int resolve(const struct resolve_request *request, struct resolved *resolved, struct error *err);
+/* Refusals are not failures here: they are among the policy's changes. */
+_must_check_ int policy_decide(const struct decision_request *request, struct decision *decision,
+			       struct error *err);
 
-/* Returns the failure that `err` holds; but `explain` goes on without what it could not see, and notes it. */
-_must_check_ int resolve_tolerate(const struct resolve_request *request, struct resolved *resolved,
-				  struct error *err);
+/* peers.c: who else has the namespaces that the config joins. Fills in the network peer. */
+_must_check_ int peers_inspect(struct inspection *inspection, struct decision *decision, struct facts *facts,
+			       struct error *err);

@@ -1,3 +1,4 @@
+/* `exec`: one more process in a container, under its saved policy. */
 #include "runtime/parent.h"
 
 #include "base/list.h"
@@ -5,8 +6,7 @@
 #include "host/host.h"
 #include "linux/namespaces/namespaces.h"
 #include "policy/config/validate.h"
-#include "runtime/helpers.h"
-#include "runtime/monitor_client.h"
+#include "runtime/audit.h"
 #include "runtime/status.h"
 #include "sys/procfs.h"
 
@@ -70,49 +70,66 @@ static int run_child(struct child_context *context, const struct exec_request *r
 	TRY(child_finish_namespaces(context, child, err));
 	TRY(channel_receive(child->channel, &message, err));
 	TRY(child_await_ready(context, &request->attachment, child, &message, err));
-	TRY(child_release(context->container, context->config, child, err));
+	TRY(audit_process(context->policy, state->id, "exec", context->process.plan->spec, child->task.pid,
+			  err));
+	if (context->policy->monitor.audit)
+		TRY(monitor_tell(&child->monitor, MONITOR_EXEC_STARTED, child->task.pid, child->task.pidfd,
+				 err));
+	TRY(child_release(context->container, context->config, child, -1, err));
+	if (!context->policy->monitor.audit)
+		fd_close(&child->monitor.socket);
 	return child_announce(&request->attachment, &child->task, "setns", err);
 }
 
-int container_exec(const struct container *container, const struct oci_config *config,
+/* Without its monitor, a container denies the same calls, and they go unreported. */
+static int compile_filters(struct child_context *context, struct child *child, struct error *err)
+{
+	const struct policy *policy = context->policy;
+
+	if (policy->monitor.reports && monitor_connect(context->container, &child->monitor, err) < 0) {
+		fd_close(&child->monitor.socket);
+		if (err->code != ECONNREFUSED)
+			return error_result(err);
+	}
+	return (child->monitor.socket >= 0 ? filters_compile_watched : filters_compile)(
+		&policy->config.linux_.seccomp, &policy->syscalls, &context->filters, err);
+}
+
+int container_exec(const struct container *container, const struct policy *policy,
 		   const struct exec_request *request, struct child *child, struct error *err)
 {
 	_cleanup_(namespaces_close) struct namespace_plan namespaces = { .joined[0 ... NAMESPACE_COUNT - 1] =
 										 -1 };
+	const struct oci_config *config = &policy->config;
+	struct facts facts = { .root_is_host_root = host_root_is_real() };
 	struct oci_process process = request->process;
 	_cleanup_close_ int root = -1;
 	struct process_plan plan;
-	struct profile profile;
 
 	TRY(host_check_kernel(err));
 	TRY(check_running(container, request->ignore_paused, err));
 	TRY(process_validate(&process, err));
-	TRY(profile_from_json(container->state.profile, &profile, err));
-	TRY(profile_apply_to_exec(&profile, config, &process, err));
+	TRY(profile_apply_to_exec(policy, &facts, &process, err));
 	TRY(attachment_check(&request->attachment, &process, err));
 	TRY(process_plan_make(config, &process, &plan, err));
 	TRY(open_namespaces(&container->state, config, &namespaces, &root, err));
 
-	struct syscall_policy policy = profile_syscall_policy(&profile);
 	struct child_context context = {
 		.container = container,
+		.policy = policy,
 		.config = config,
 		.namespaces = &namespaces,
-		.process = { &plan, request->attachment.passed_fds, profile.hardened },
-
+		.process = { .plan = &plan,
+			     .passed_fds = request->attachment.passed_fds,
+			     .hardened = policy->hardened },
 		.start_socket = -1,
 		.root = root,
-		.statuses = -1,
+		.init_stream = -1,
 	};
 
-	if (profile.hardened)
+	if (policy->hardened)
 		context.process.usable_home = env_get(config->process.env, "HOME") ?: "/tmp";
-	/* Without the supervisor the same calls are denied, unreported. */
-	bool watched = container->state.reports && supervisor_answers(container);
-
-	TRY((watched ? filters_compile_watched : filters_compile)(&config->linux_.seccomp, &policy,
-								  &context.filters, err));
-	TRY(audit_process(&container->state, "exec", &process, err));
+	TRY(compile_filters(&context, child, err));
 
 	int result = run_child(&context, request, child, err);
 

@@ -1,28 +1,93 @@
 #include "runtime/helpers.h"
 
-#include <string.h>
+#include <sys/socket.h>
 
 #include "base/document.h"
-#include "base/list.h"
 #include "base/text.h"
+#include "host/host.h"
 #include "protocol/gateway_messages.h"
 #include "runtime/audit.h"
-#include "runtime/monitor_client.h"
+#include "sys/helper.h"
+#include "sys/helper_files.h"
 #include "sys/procfs.h"
 #include "sys/root.h"
+#include "sys/unix.h"
 
-/* The journal takes one datagram, so a command line cannot be of any length. */
-#define LOGGED_ARGUMENT_BYTES (16 * KIB)
-
-static bool wants_gateway(const struct monitor_policy *supervision)
+int helper_programs_open(const struct policy *policy, struct helper_programs *programs, struct error *err)
 {
-	return supervision->allow_hosts.count > 0 || supervision->inbound.count > 0;
+	if (policy_needs_monitor(policy))
+		TRY(helper_open("monitor", &programs->monitor, err));
+	if (policy_needs_gateway(policy))
+		TRY(helper_open("gateway", &programs->gateway, err));
+	return policy->sandbox ? helper_open("init", &programs->init, err) : 0;
 }
 
-static bool is_needed(const struct monitor_policy *supervision)
+void helper_programs_close(struct helper_programs *programs)
 {
-	return supervision->timeout_ms || supervision->cpu_time_ms || supervision->reports ||
-	       wants_gateway(supervision);
+	fd_close(&programs->monitor);
+	fd_close(&programs->gateway);
+	fd_close(&programs->init);
+}
+
+static struct monitor_request describe_for_monitor(const struct container *container,
+						   const struct policy *policy)
+{
+	struct monitor_request request = { .state_root = container->state_root, .policy = policy->monitor };
+	struct state state = container->state;
+
+	state.annotations = (oci_pairs){ 0 };
+	request.state = document_encode(&state_schema, &state);
+	if (policy->sandbox && state.cgroup.user_manager)
+		request.environment = host_session_variables();
+	return request;
+}
+
+int helpers_start_monitor(struct creation *creation, struct error *err)
+{
+	const struct policy *policy = &creation->decision.policy;
+	const struct sandbox_owner *owner = &creation->request->owner;
+	struct container *container = creation->container;
+	struct task *monitor = &creation->helpers->monitor;
+	_cleanup_(audit_close) struct audit audit = AUDIT_INIT;
+
+	if (!policy_needs_monitor(policy))
+		return 0;
+	TRY(audit_open(policy->monitor.audit, container->state.id, &audit, err));
+
+	_cleanup_close_ int socket =
+		socket_bind(container->dir, MONITOR_SOCKET, SOCK_SEQPACKET | SOCK_NONBLOCK);
+
+	if (socket < 0 || listen(socket, SOMAXCONN) < 0)
+		return fail_code(err, socket < 0 ? socket : errno, "cannot make the monitor's socket");
+
+	struct monitor_request request = describe_for_monitor(container, policy);
+	const int fds[MONITOR_FD_COUNT] = {
+		[MONITOR_FD_SOCKET] = socket,
+		[MONITOR_FD_INIT] = creation->init->task.pidfd,
+		[MONITOR_FD_AUDIT] = audit.fd,
+		[MONITOR_FD_INIT_STREAM] = creation->init_stream,
+		[MONITOR_FD_OWNER] = policy->sandbox ? owner->connection : -1,
+		[MONITOR_FD_OWNER_PIDFD] = policy->sandbox ? owner->pidfd : -1,
+		[MONITOR_FD_ACTIVE_LOCK] = container->active_lock,
+	};
+	struct helper_call call = {
+		.program = creation->programs.monitor,
+		.name = MONITOR_NAME,
+		.label = container->state.id,
+		.schema = &monitor_request_schema,
+		.request = &request,
+		.fds = fds,
+		.fd_count = ARRAY_SIZE(fds),
+	};
+
+	TRY(helper_start(&call, monitor, &creation->init->monitor.socket, err));
+	fd_close(&creation->init_stream);
+	container->state.monitor_version = creation->init->monitor.version = MONITOR_VERSION;
+	container->state.monitor_pid = (uint32_t)monitor->pid;
+
+	int result = task_start_time(monitor->pid, &container->state.monitor_start_time);
+
+	return result < 0 ? fail_code(err, result, "cannot examine the monitor") : 0;
 }
 
 static int open_namespace(const struct child *init, enum namespace_index index, int *fd, struct error *err)
@@ -31,139 +96,95 @@ static int open_namespace(const struct child *init, enum namespace_index index, 
 	return *fd < 0 ? fail_code(err, *fd, "cannot open the %s namespace", namespace_types[index].name) : 0;
 }
 
-/* The engine's own copy of a file such as /etc/hosts. The host's is right only for the host's network. */
-static const char *engine_file(const struct plan *plan, int outer_network, const char *path)
+/*
+ * Opens the engine's own copy of a file such as /etc/hosts. The host's is right only for the host's network.
+ * `fd` stays -1 if there is none.
+ */
+static int open_name_file(const struct plan *plan, bool host_network, const char *name, int *fd,
+			  struct error *err)
 {
-	const struct mount_plan *mount = plan_find_bind(&plan->rootfs, path);
+	const struct mount_plan *mount = plan_find_bind(&plan->rootfs, name);
+	const char *path = mount ? mount->source : host_network ? name : NULL;
 
-	return mount ? mount->source : outer_network < 0 ? path : NULL;
+	if (!path || plan->policy->monitor.allow_hosts.count == 0)
+		return 0;
+	*fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return *fd < 0 && errno != ENOENT ? fail_errno(err, "allow-hosts: cannot open %s", path) : 0;
 }
 
-static int start_gateway(const struct create_request *request, const struct plan *plan, int engine_network,
-			 const struct state *state, struct child *init, int *events, struct error *err)
+static int start_gateway(struct creation *creation, int *events, struct error *err)
 {
-	_cleanup_close_ int private_network = -1, decoy_network = -1, user_namespace = -1;
+	_cleanup_close_ int private_network = -1, decoy_network = -1, user_namespace = -1, resolv_conf = -1,
+			    hosts = -1;
+	const struct plan *plan = &creation->plan;
 
-	TRY(container_open_private_network(state, &private_network, err));
+	TRY(container_open_private_network(&creation->container->state, &private_network, err));
 	if (plan->has_decoy_network)
-		TRY(open_namespace(init, NAMESPACE_NETWORK, &decoy_network, err));
+		TRY(open_namespace(creation->init, NAMESPACE_NETWORK, &decoy_network, err));
 	if (namespace_is_entered(&plan->namespaces, NAMESPACE_USER))
-		TRY(open_namespace(init, NAMESPACE_USER, &user_namespace, err));
+		TRY(open_namespace(creation->init, NAMESPACE_USER, &user_namespace, err));
 
-	int outer_network = plan->has_decoy_network ? decoy_network : engine_network;
-	struct gateway_request gateway = {
+	int outer_network =
+		plan->has_decoy_network ? decoy_network : creation->decision.joined[NAMESPACE_NETWORK];
+
+	TRY(open_name_file(plan, outer_network < 0, "/etc/resolv.conf", &resolv_conf, err));
+	TRY(open_name_file(plan, outer_network < 0, "/etc/hosts", &hosts, err));
+
+	struct gateway_request request = {
 		.allow_hosts = plan->policy->monitor.allow_hosts,
 		.inbound = plan->policy->monitor.inbound,
-		.private_network = private_network,
-		.outer_network = outer_network,
-		.user_namespace = user_namespace,
-		.inbound_on_loopback = request->sandboxing != NULL,
-		.resolv_conf = engine_file(plan, outer_network, "/etc/resolv.conf"),
-		.hosts = engine_file(plan, outer_network, "/etc/hosts"),
-		.init_pidfd = init->task.pidfd,
+		.inbound_on_loopback = plan->policy->sandbox,
+	};
+	const int fds[GATEWAY_FD_COUNT] = {
+		[GATEWAY_FD_INIT] = creation->init->task.pidfd,
+		[GATEWAY_FD_PRIVATE_NETWORK] = private_network,
+		[GATEWAY_FD_OUTER_NETWORK] = outer_network,
+		[GATEWAY_FD_USER_NAMESPACE] = user_namespace,
+		[GATEWAY_FD_RESOLV_CONF] = resolv_conf,
+		[GATEWAY_FD_HOSTS] = hosts,
+	};
+	struct helper_call call = {
+		.program = creation->programs.gateway,
+		.name = GATEWAY_NAME,
+		.label = creation->container->state.id,
+		.schema = &gateway_request_schema,
+		.request = &request,
+		.fds = fds,
+		.fd_count = ARRAY_SIZE(fds),
 	};
 
-	return gateway_start(&gateway, &init->gateway, events, err);
+	TRY(helper_start(&call, &creation->helpers->gateway, events, err));
+	return helper_await(GATEWAY_NAME, *events, err);
 }
 
 /* Nothing has run in the container yet, so the path still leads to what we mounted. */
-static int open_scratch(const struct plan *plan, const struct child *init)
+static int open_scratch(const struct policy *policy, const struct child *init)
 {
-	const struct scratch *scratch = &plan->policy->scratch;
-
-	if (!plan->policy->monitor.reports || scratch->directories.count == 0)
+	if (!policy->monitor.reports || policy->scratch.directories.count == 0)
 		return -1;
 
-	_cleanup_(root_close) struct root root = { procfs_follow(text_format("%d", init->task.pid), "root",
-								 O_PATH) };
+	_cleanup_(root_close) struct root root = { .fd = procfs_follow(text_format("%d", init->task.pid),
+								       "root", O_PATH) };
 
-	return root.fd < 0 ? -1 : root_resolve(&root, scratch->directories.items[0], O_DIRECTORY);
+	return root.fd < 0 ? -1 : root_resolve(&root, policy->scratch.directories.items[0], O_DIRECTORY);
 }
 
-static void remove_abandoned(const struct container *container)
+int helpers_complete(struct creation *creation, struct error *err)
 {
-	struct error ignored;
+	const struct policy *policy = &creation->decision.policy;
+	const struct monitor_client *monitor = &creation->init->monitor;
 
-	if (container_delete(container->state_root, container->state.id, true, &ignored) < 0)
-		return; /* the state remains, for `delete --force` */
-}
-
-int supervision_begin(const struct create_request *request, const struct plan *plan,
-		      struct container *container, struct child *init, struct error *err)
-{
-	struct state *state = &container->state;
-	struct supervisor_request supervisor = {
-		.container = container,
-		.supervision = &plan->policy->monitor,
-		.init_pidfd = init->task.pidfd,
-		.attended = !request->attachment.detach,
-		.abandon = request->sandboxing ? remove_abandoned : NULL,
-	};
-
-	if (!is_needed(supervisor.supervision))
+	if (!policy_needs_monitor(policy))
 		return 0;
-	TRY(supervisor_start(&supervisor, &init->supervisor, &init->outcome, err));
-	state->supervisor_pid = (uint32_t)init->supervisor.pid;
+	TRY(helper_await(MONITOR_NAME, monitor->socket, err));
 
-	int result = task_start_time(init->supervisor.pid, &state->supervisor_start_time);
-
-	return result < 0 ? fail_code(err, result, "cannot examine the supervisor") : 0;
-}
-
-int supervision_complete(const struct create_request *request, const struct plan *plan, int engine_network,
-			 const struct container *container, struct child *init, struct error *err)
-{
-	_cleanup_close_ int scratch = open_scratch(plan, init), events = -1;
+	_cleanup_close_ int scratch = open_scratch(policy, creation->init), events = -1;
 
 	if (scratch >= 0)
-		TRY(supervisor_tell(container, MESSAGE_SCRATCH, 0, scratch, err));
-	if (!wants_gateway(&plan->policy->monitor))
+		TRY(monitor_tell(monitor, MONITOR_SCRATCH, 0, scratch, err));
+	if (!policy_needs_gateway(policy))
 		return 0;
-	TRY(start_gateway(request, plan, engine_network, &container->state, init, &events, err));
-	return supervisor_tell(container, MESSAGE_GATEWAY, 0, events, err);
-}
-
-void supervision_reap(struct child *init)
-{
-	task_end(&init->supervisor);
-	gateway_end(&init->gateway);
-}
-
-int audit_create(const struct resolved *resolved, const char *id, struct error *err)
-{
-	const char *target = resolved->profile.settings.audit;
-	struct error refusal;
-
-	if (!target)
-		return 0;
-
-	struct json *details = json_new(JSON_OBJECT);
-	bool refused = changes_check(&resolved->profile, resolved->rewritten.changes, &refusal) < 0;
-
-	json_append(details, "profile", json_string(resolved->profile.name));
-	json_append(details, "refused", json_bool(refused));
-	json_append(details, "changes", changes_to_json(resolved->rewritten.changes));
-	return audit_record(target, id, "create", details, err);
-}
-
-int audit_process(const struct state *state, const char *event, const struct oci_process *process,
-		  struct error *err)
-{
-	size_t room = LOGGED_ARGUMENT_BYTES;
-
-	if (!state->audit)
-		return 0;
-
-	struct json *details = json_new(JSON_OBJECT),
-		    *args = json_append(details, "args", json_new(JSON_ARRAY));
-
-	for (size_t i = 0; i < process->args.count && room > 0; i++) {
-		size_t length = strnlen(process->args.items[i], room - 1);
-
-		json_append(args, NULL, json_bytes(process->args.items[i], length));
-		room -= length + 1;
-	}
-	json_append(details, "uid", json_uint(process->user.uid));
-	json_append(details, "cwd", json_string(process->cwd));
-	return audit_record(state->audit, state->id, event, details, err);
+	TRY(start_gateway(creation, &events, err));
+	TRY(monitor_tell(monitor, MONITOR_GATEWAY, 0, creation->helpers->gateway.pidfd, err));
+	return monitor_tell(monitor, MONITOR_GATEWAY_EVENTS, 0, events, err);
 }

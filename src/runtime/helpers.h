@@ -1,20 +1,33 @@
-/* The processes that some settings put beside a container: the supervisor, and the network gateway. */
+/* Starting the helpers that a policy needs beside its container: the monitor and the gateway. */
 #pragma once
 
-#include "runtime/child.h"
+#include "policy/plan.h"
 #include "runtime/runtime.h"
 
-/* While init builds the container. Records the supervisor in the state, which the caller saves later. */
-_must_check_ int supervision_begin(const struct create_request *request, const struct plan *plan,
-				   struct container *container, struct child *init, struct error *err);
-/* When init is ready. */
-_must_check_ int supervision_complete(const struct create_request *request, const struct plan *plan,
-				      int engine_network, const struct container *container,
-				      struct child *init, struct error *err);
-/* For init's parent, once the container has been torn down. */
-void supervision_reap(struct child *init);
+/* Opened before anything is made, so that a missing one stops `create` early. -1 if it is not needed. */
+struct helper_programs {
+	int monitor, gateway, init;
+};
 
-/* Events of the audit log, if the profile has one. */
-_must_check_ int audit_create(const struct resolved *resolved, const char *id, struct error *err);
-_must_check_ int audit_process(const struct state *state, const char *event,
-			       const struct oci_process *process, struct error *err);
+#define HELPER_PROGRAMS_INIT ((struct helper_programs){ .monitor = -1, .gateway = -1, .init = -1 })
+
+_must_check_ int helper_programs_open(const struct policy *policy, struct helper_programs *programs,
+				      struct error *err);
+void helper_programs_close(struct helper_programs *programs);
+
+/* A container that is being created. */
+struct creation {
+	const struct create_request *request;
+	struct container *container;
+	struct child *init;
+	struct helpers *helpers;
+	struct helper_programs programs;
+	struct decision decision;
+	struct plan plan;
+	int init_stream; /* the monitor's end of a sandbox's, or -1 */
+};
+
+/* While init builds the container. Records the monitor in the state, which the caller saves later. */
+_must_check_ int helpers_start_monitor(struct creation *creation, struct error *err);
+/* When init is ready: waits for the monitor, and starts the gateway. */
+_must_check_ int helpers_complete(struct creation *creation, struct error *err);

@@ -1,32 +1,25 @@
-/*
- * The one process beside a container that needs a clock, an audit trail or a report. It only watches and
- * kills: if it dies, the kernel answers the calls that it was told of with ENOSYS, so nothing becomes
- * allowed.
- */
+/* Talking to a container's monitor, of this release or an earlier one. */
 #pragma once
 
-#include "policy/policy.h"
-#include "protocol/outcome.h"
+#include "protocol/monitor_messages.h"
 #include "runtime/state/state.h"
-#include "sys/channel.h"
-#include "sys/task.h"
 
-struct supervisor_request {
-	const struct container *container;
-	const struct monitor_policy *supervision;
-	int init_pidfd;
-	bool attended; /* the caller stays, and will send MESSAGE_EXITED */
-	/* If set, the container dies with the caller, and this is then called to remove it. */
-	void (*abandon)(const struct container *container);
+struct monitor_client {
+	int socket; /* -1 if not connected */
+	uint32_t version;
 };
 
-/* `outcome` stays shared with the supervisor, and is complete once that has exited. */
-_must_check_ int supervisor_start(const struct supervisor_request *request, struct task *supervisor,
-				  struct outcome **outcome, struct error *err);
+#define MONITOR_CLIENT_INIT ((struct monitor_client){ .socket = -1 })
 
-/* MESSAGE_PROCEED starts the clock; sys/channel.h has the others. */
-_must_check_ int supervisor_tell(const struct container *container, enum message_type type, int value, int fd,
+/* -ECONNREFUSED if the monitor has died. */
+_must_check_ int monitor_connect(const struct container *container, struct monitor_client *client,
 				 struct error *err);
-bool supervisor_answers(const struct container *container);
-/* For teardown, once init has exited: gives it time to write its last event, and then ends it. */
-_must_check_ int supervisor_await(const struct state *state, struct error *err);
+/* Does not wait for the monitor. Without a connection, or if its version lacks the request, it does nothing.
+ */
+_must_check_ int monitor_tell(const struct monitor_client *client, enum monitor_message type, int value,
+			      int fd, struct error *err);
+/* For a process's parent, which alone knows how it ended: MONITOR_INIT_EXITED or MONITOR_EXEC_EXITED. */
+void monitor_tell_exit(struct monitor_client *client, enum monitor_message type, int wait_status);
+
+/* For teardown, once init has exited: gives the monitor time to finish, and then ends it. */
+_must_check_ int monitor_await_exit(const struct state *state, struct error *err);

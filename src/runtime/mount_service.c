@@ -4,14 +4,13 @@
 #include <sched.h>
 
 #include "base/text.h"
-#include "linux/namespaces/namespaces.h"
 #include "linux/rootfs/rootfs.h"
+#include "sys/id_maps.h"
 #include "sys/procfs.h"
 
 static int open_mapping(const struct mount_plan *mount, pid_t init, int *user_namespace, struct error *err)
 {
-	if (mount->judged.owner_mapping.set)
-		*user_namespace = (int)mount->judged.owner_mapping.value;
+	*user_namespace = mount->owner_mapping;
 	if (!mount->options.idmap)
 		return 0;
 	if (mount->spec->uid_mappings.count > 0)
@@ -36,19 +35,19 @@ static int clone_and_send(const struct mount_plan *mount, const struct child *in
 
 int child_serve_mount(const struct plan *plan, const struct child *init, int index, struct error *err)
 {
-	_cleanup_(task_close) struct task helper = TASK_INIT;
+	_cleanup_(task_close) struct task opener = TASK_INIT;
 
 	if (index < 0 || (size_t)index >= plan->rootfs.mounts.count ||
 	    !plan->rootfs.mounts.items[index].options.bind)
 		return fail(err, EPROTO,
 			    "the container's process asked for a mount that is not in its config");
-	TRY(task_clone(0, -1, &helper, err));
-	if (helper.pid == 0) {
+	TRY(task_clone(0, -1, &opener, err));
+	if (opener.pid == 0) {
 		/* Init knows which mount this is, and reports the failure. */
 		if (clone_and_send(&plan->rootfs.mounts.items[index], init, err) < 0)
 			channel_send_error(init->channel, err);
 		_exit(0);
 	}
-	return task_wait(helper.pid) == 0 ? 0
+	return task_wait(opener.pid) == 0 ? 0
 					  : fail(err, ECHILD, "the process that opens mount sources died");
 }

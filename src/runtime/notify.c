@@ -7,38 +7,26 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "policy/plan.h"
 #include "sys/unix.h"
 
-#define DIRECTORY "notify"
-#define SOCKET DIRECTORY "/notify.sock"
 #define BARRIER_TIMEOUT_MS 30000
-
-void notify_add_to_config(const char *state_root, const char *id, struct oci_config *config)
-{
-	struct oci_mount mount = {
-		.destination = "/run/" DIRECTORY,
-		.source = text_format("%s/%s/" DIRECTORY, state_root, id),
-		.options = strings_split("bind ro nosuid nodev noexec", " "),
-	};
-
-	LIST_UNSHARE(config->mounts);
-	LIST_APPEND(config->mounts, mount);
-	config->process.env = env_with(config->process.env, "NOTIFY_SOCKET", "/run/" SOCKET);
-}
 
 int notify_make_directory(const struct container *container, struct error *err)
 {
-	if (mkdirat(container->dir, DIRECTORY, 0755) < 0 || fchmodat(container->dir, DIRECTORY, 0755, 0) < 0)
+	if (mkdirat(container->dir, NOTIFY_DIRECTORY, 0755) < 0 ||
+	    fchmodat(container->dir, NOTIFY_DIRECTORY, 0755, 0) < 0)
 		return fail_errno(err, "cannot make the directory for NOTIFY_SOCKET");
 	return 0;
 }
 
 int notify_listen(const struct container *container, int *socket, struct error *err)
 {
-	if (unlinkat(container->dir, SOCKET, 0) < 0 && faccessat(container->dir, DIRECTORY, F_OK, 0) < 0)
+	if (unlinkat(container->dir, NOTIFY_SOCKET_NAME, 0) < 0 &&
+	    faccessat(container->dir, NOTIFY_DIRECTORY, F_OK, 0) < 0)
 		return 0;
-	*socket = socket_bind(container->dir, SOCKET, SOCK_DGRAM);
-	if (*socket < 0 || fchmodat(container->dir, SOCKET, 0777, 0) < 0)
+	*socket = socket_bind(container->dir, NOTIFY_SOCKET_NAME, SOCK_DGRAM);
+	if (*socket < 0 || fchmodat(container->dir, NOTIFY_SOCKET_NAME, 0777, 0) < 0)
 		return fail_code(err, *socket < 0 ? *socket : errno,
 				 "cannot make the container's NOTIFY_SOCKET");
 	return 0;
@@ -86,7 +74,8 @@ int notify_await(const struct container *container, int socket, const char *mana
 	if (result < 0 && result != -ESRCH)
 		return result;
 	for (bool exited = result < 0;;) {
-		struct pollfd watched[] = { { socket, POLLIN }, { pidfd, POLLIN } };
+		struct pollfd watched[] = { { .fd = socket, .events = POLLIN },
+					    { .fd = pidfd, .events = POLLIN } };
 		struct arena_block *mark = arena_mark();
 
 		if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), exited ? 0 : -1)) < 0)

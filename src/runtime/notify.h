@@ -1,12 +1,8 @@
-/*
- * sd_notify.
- * The workload gets a socket of ours, and of what it says only READY=1 reaches the service manager.
- */
+/* sd_notify. The workload gets a socket of ours, and only its READY=1 reaches the service manager. */
 #pragma once
 
 #include "runtime/state/state.h"
 
-void notify_add_to_config(const char *state_root, const char *id, struct oci_config *config);
 /* The directory is mounted at `create`; the socket appears in it at `start`. */
 _must_check_ int notify_make_directory(const struct container *container, struct error *err);
 /* `socket` stays -1 for a container that was created without NOTIFY_SOCKET. */

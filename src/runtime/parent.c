@@ -7,13 +7,13 @@
 
 #include "base/document.h"
 #include "base/text.h"
-#include "command/terminal.h"
 #include "linux/namespaces/namespaces.h"
 #include "linux/rdt/rdt.h"
-#include "runtime/monitor_client.h"
 #include "runtime/status.h"
+#include "sys/id_maps.h"
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
+#include "sys/terminal.h"
 #include "sys/unix.h"
 
 #define TIMEOUT_SECONDS 30
@@ -24,8 +24,7 @@ void child_close(struct child *child)
 	fd_close(&child->channel);
 	fd_close(&child->terminal);
 	fd_close(&child->notify);
-	task_close(&child->supervisor);
-	task_close(&child->gateway);
+	fd_close(&child->monitor.socket);
 }
 
 int attachment_check(const struct attachment *attachment, const struct oci_process *process,
@@ -46,7 +45,8 @@ int child_spawn(struct child_context *context, int cgroup_fd, struct child *chil
 	context->unprivileged_caller = geteuid() != 0;
 	TRY(procfs_make_private(err));
 	TRY(channel_make(&child->channel, &its_end, err));
-	/* A working directory carries over into a new mount namespace, which no descriptor does. */
+	/* In a new mount namespace the working directory moves to the copied mount. A descriptor would not.
+	 */
 	if (context->plan) {
 		cwd = procfs_follow("self", "cwd", O_PATH);
 		if (cwd < 0 || chdir(context->plan->rootfs.path) < 0)
@@ -71,7 +71,7 @@ int child_spawn(struct child_context *context, int cgroup_fd, struct child *chil
 
 int child_limit_wait(const struct child *child, struct error *err)
 {
-	struct timeval timeout = { TIMEOUT_SECONDS };
+	struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
 
 	if (setsockopt(child->channel, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0)
 		return fail_errno(err, "cannot limit the wait for the process");
@@ -113,7 +113,7 @@ static int follow_second_fork(struct child *child, struct error *err)
 	if (status != 0 && fd_wait(child->channel, POLLIN, 0) <= 0)
 		return message_check(&message, SETUP_PID, err);
 	TRY(channel_expect(child->channel, SETUP_PID, &message, err));
-	child->task = (struct task){ message.value, sys_pidfd_open(message.value) };
+	child->task = (struct task){ .pid = message.value, .pidfd = sys_pidfd_open(message.value) };
 	if (child->task.pidfd < 0)
 		return fail_errno(err, "cannot follow the container's process");
 	return channel_proceed(child->channel, err);
@@ -197,17 +197,17 @@ static int send_listener(const struct container *container, const struct oci_sec
 }
 
 int child_release(const struct container *container, const struct oci_config *config,
-		  const struct child *child, struct error *err)
+		  const struct child *child, int init_program, struct error *err)
 {
 	_cleanup_(message_close) struct message message = MESSAGE_INIT;
 
-	TRY(channel_proceed(child->channel, err));
+	TRY(channel_send(child->channel, MESSAGE_PROCEED, 0, init_program, err));
 	TRY(channel_receive(child->channel, &message, err));
 	while (message.type == SETUP_ENGINE_LISTENER || message.type == SETUP_PROFILE_LISTENER) {
 		if (message.type == SETUP_ENGINE_LISTENER)
 			TRY(send_listener(container, &config->linux_.seccomp, &child->task, &message, err));
 		else
-			TRY(supervisor_tell(container, SETUP_PROFILE_LISTENER, 0, message.fd, err));
+			TRY(monitor_tell(&child->monitor, MONITOR_LISTENER, 0, message.fd, err));
 		TRY(channel_proceed(child->channel, err));
 		TRY(channel_receive(child->channel, &message, err));
 	}

@@ -1,27 +1,34 @@
+/* `start`: lets a created container's first process run its program. */
 #include "runtime/parent.h"
 
 #include <sys/socket.h>
 
 #include "linux/hooks/hooks.h"
-#include "runtime/helpers.h"
-#include "runtime/monitor_client.h"
+#include "runtime/audit.h"
 #include "runtime/status.h"
 #include "sys/unix.h"
 
-int container_release_init(struct container *container, const struct oci_config *config, struct child *init,
-			   struct error *err)
+int container_release_init(struct container *container, const struct policy *policy, const struct child *init,
+			   int init_program, struct error *err)
 {
+	const struct oci_config *config = &policy->config;
 	struct oci_state state = container_describe(&container->state, STATUS_RUNNING);
-	struct hook_context context = { &config->hooks, &state, NULL, -1 };
+	struct hook_context context = { .hooks = &config->hooks, .state = &state, .init_pidfd = -1 };
 
-	TRY(audit_process(&container->state, "start", &config->process, err));
-	/* The clock first: if the supervisor has died, the workload never runs. */
-	if (container->state.supervisor_pid)
-		TRY(supervisor_tell(container, MESSAGE_PROCEED, 0, -1, err));
-	init->released_us = monotonic_us();
+	/* The clocks go first, so that nothing runs if the monitor has died. A sandbox's start with its
+	 * command. */
+	if (!policy->sandbox)
+		TRY(monitor_tell(&init->monitor, MONITOR_STARTED, 0, -1, err));
+	TRY(audit_process(policy, container->state.id, "start", &config->process, init->task.pid, err));
 	if (init_needs_deadline(config))
 		TRY(child_limit_wait(init, err));
-	TRY(child_release(container, config, init, err));
+	TRY(child_release(container, config, init, init_program, err));
+	/* A sandbox's runtime is not a sealed copy, so `exec` is let in only now that init has replaced it.
+	 */
+	if (!container->state.ready) {
+		container->state.ready = true;
+		TRY(container_save(container, err));
+	}
 	/* A hook may call the runtime. */
 	container_unlock(container);
 	return hooks_run(&context, HOOK_POSTSTART, err);
@@ -44,10 +51,10 @@ static int check_created(const struct container *container, struct error *err)
 int container_start(struct container *container, struct error *err)
 {
 	_cleanup_(child_close) struct child init = CHILD_INIT;
-	struct oci_config config;
+	struct policy policy;
 
 	TRY(check_created(container, err));
-	TRY(container_load_config(container, &config, err));
+	TRY(container_load_policy(container, &policy, err));
 	TRY(container_open_init(&container->state, &init.task.pidfd, err));
 	init.task.pid = (pid_t)container->state.pid;
 
@@ -58,7 +65,8 @@ int container_start(struct container *container, struct error *err)
 	if (unlinkat(container->dir, START_SOCKET, 0) < 0)
 		return fail_errno(err, "cannot remove the start socket");
 
-	int result = container_release_init(container, &config, &init, err);
+	int result = (container->state.monitor_pid ? monitor_connect(container, &init.monitor, err) : 0)
+			     ?: container_release_init(container, &policy, &init, -1, err);
 	struct error ignored;
 
 	if (result < 0 && container_kill_and_wait(container, &ignored) < 0)

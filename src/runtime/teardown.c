@@ -8,28 +8,40 @@
 #include "linux/hooks/hooks.h"
 #include "linux/rdt/rdt.h"
 #include "linux/rootfs/rootfs.h"
-#include "runtime/helpers.h"
-#include "runtime/monitor_client.h"
 #include "runtime/status.h"
 #include "sys/syscalls.h"
 
 /* Freeing hundreds of gigabytes takes a while; past this, the process is stuck in the kernel. */
 #define EXIT_TIMEOUT_MS 60000
+#define GATEWAY_EXIT_TIMEOUT_MS 2000
 
 static bool has_cgroup(const struct state *state)
 {
 	return state->cgroup.manager != CGROUP_DISABLED;
 }
 
-static int signal_init(const struct state *state, int pidfd, int signal, struct error *err)
+static int signal_init(int pidfd, int signal, struct error *err)
 {
 	if (sys_pidfd_signal(pidfd, signal) < 0)
 		return errno == ESRCH ? fail(err, ESRCH, "container not running")
 				      : fail_errno(err, "cannot signal the container");
-	/* On cgroup v1 a frozen process does not even die. */
-	return signal == SIGKILL && cgroup_is_frozen(&state->cgroup)
-		       ? cgroup_freeze(&state->cgroup, false, err)
-		       : 0;
+	return 0;
+}
+
+int container_kill(const struct state *state, int init_pidfd, struct error *err)
+{
+	int result = signal_init(init_pidfd, SIGKILL, err);
+
+	if (result == -ESRCH)
+		result = 0;
+	/*
+	 * A security module may deny the signal. Init takes the other processes with it only in its own pid
+	 * namespace. On cgroup v1, a frozen process dies only once it is thawed.
+	 */
+	if (has_cgroup(state) &&
+	    (result < 0 || !state->owns_pid_namespace || cgroup_is_frozen(&state->cgroup)))
+		return cgroup_signal(&state->cgroup, SIGKILL, err);
+	return result;
 }
 
 int container_signal(const struct container *container, int signal, bool all, struct error *err)
@@ -48,14 +60,14 @@ int container_signal(const struct container *container, int signal, bool all, st
 	}
 	if (result == -ESRCH)
 		return all ? 0 : fail(err, ESRCH, "container not running");
-	return signal_init(state, pidfd, signal, err);
+	return signal == SIGKILL ? container_kill(state, pidfd, err) : signal_init(pidfd, signal, err);
 }
 
 int container_kill_and_wait(const struct container *container, struct error *err)
 {
 	const struct state *state = &container->state;
 	_cleanup_close_ int pidfd = -1;
-	int result = container_open_init(state, &pidfd, err) ?: signal_init(state, pidfd, SIGKILL, err);
+	int result = container_open_init(state, &pidfd, err) ?: container_kill(state, pidfd, err);
 
 	if (result < 0)
 		return result == -ESRCH ? 0 : result;
@@ -77,44 +89,64 @@ static int unmount_root(const struct state *state, struct error *err)
 	return 0;
 }
 
+/* Returns 1 if the container is still there. A sandbox's monitor removes it, and needs the lock for that. */
+static int await_monitor(struct container *container, struct error *err)
+{
+	if (!container->state.monitor_pid)
+		return 1;
+	if (container->state.sandbox)
+		container_unlock(container);
+	TRY(monitor_await_exit(&container->state, err));
+
+	int result = container->locked ? 0 : container_lock(container, err);
+
+	return result == -ENOENT ? 0 : result ?: 1;
+}
+
 int container_teardown(struct container *container, struct error *err)
 {
 	const struct state *state = &container->state;
 	struct oci_state stopped = container_describe(state, STATUS_STOPPED);
-	struct oci_config config = { 0 };
-	struct hook_context context = { &config.hooks, &stopped, NULL, -1 };
+	struct policy policy = { 0 };
+	struct hook_context context = { .hooks = &policy.config.hooks, .state = &stopped, .init_pidfd = -1 };
 
 	TRY(container_kill_and_wait(container, err));
-	TRY(supervisor_await(state, err));
+
+	int remains = await_monitor(container, err);
+
+	if (remains <= 0)
+		return remains;
 	TRY(cgroup_destroy(&state->cgroup, err));
 	TRY(rdt_remove(state->rdt_group, state->rdt_monitor, err));
 	TRY(unmount_root(state, err));
-	if (state->has_poststop_hooks && container_load_config(container, &config, err) < 0) {
+	if (state->has_poststop_hooks && container_load_policy(container, &policy, err) < 0) {
 		if (err->code != ENOENT)
 			log_warning("cannot run the poststop hooks: %s", err->message);
-		config.hooks = (struct oci_hooks){ 0 };
+		policy.config.hooks = (struct oci_hooks){ 0 };
 	}
 	TRY(container_remove(container, err));
 	container_unlock(container);
 	return hooks_run(&context, HOOK_POSTSTOP, err);
 }
 
-bool container_report_exit(const struct container *container, int wait_status)
+void helpers_close(struct helpers *helpers)
 {
-	struct error ignored;
-
-	return container->state.supervisor_pid &&
-	       supervisor_tell(container, MESSAGE_EXITED, wait_status < 0 ? SIGKILL : wait_status, -1,
-			       &ignored) == 0;
+	task_close(&helpers->monitor);
+	task_close(&helpers->gateway);
 }
 
-int container_finish(struct container *container, struct child *init, struct error *err)
+int container_finish(struct container *container, struct helpers *helpers, struct error *err)
 {
-	/* The state in hand is whole, whatever has become of the file. */
+	/* Use the state that is in memory, which is whole even if the file has been damaged. */
 	int result = container->locked ? 0 : container_lock(container, err);
 
 	result = result == -ENOENT ? 0 : result ?: container_teardown(container, err);
-	supervision_reap(init);
+	task_end(&helpers->monitor);
+	/* The gateway leaves by itself, and reaps its dialer first. */
+	if (helpers->gateway.pidfd >= 0 &&
+	    fd_wait(helpers->gateway.pidfd, POLLIN, GATEWAY_EXIT_TIMEOUT_MS) <= 0)
+		log_debug("the gateway did not leave by itself");
+	task_end(&helpers->gateway);
 	return result;
 }
 
@@ -122,9 +154,7 @@ static int delete_by_force(const char *state_root, const char *id, struct error 
 {
 	_cleanup_(container_close) struct container seen = CONTAINER_INIT, container = CONTAINER_INIT;
 
-	/*
-	 * The lock may be held by a `create` or `start` that waits for a hook.
-	 * Killing init ends that wait.
+	/* The lock may be held by a `create` or `start` that waits for a hook. Killing init ends that wait.
 	 */
 	if (container_open(state_root, id, CONTAINER_READ, &seen, err) == 0 && container_is_busy(&seen))
 		TRY(container_kill_and_wait(&seen, err));

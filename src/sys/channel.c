@@ -11,6 +11,12 @@ struct packet {
 	char text[1024];
 };
 
+static const int error_messages[] = {
+	[ERROR_FAILURE] = MESSAGE_FAILED,
+	[ERROR_REFUSAL] = MESSAGE_REFUSED,
+	[ERROR_EXEC] = MESSAGE_EXEC_FAILED,
+};
+
 void message_close(struct message *message)
 {
 	fd_close(&message->fd);
@@ -32,7 +38,10 @@ static int receive(int channel, struct message *message, bool with_fd, struct er
 	struct packet packet;
 	ssize_t count;
 
-	/* A reset, reported once, can stand before the error that the other end sent as it left. */
+	/*
+	 * If the other end closed with messages unread, the kernel reports ECONNRESET once. What that end
+	 * sent before it closed is still queued behind that error.
+	 */
 	do
 		count = socket_receive(channel, &packet, sizeof(packet), with_fd ? &message->fd : NULL);
 	while (count == -ECONNRESET);
@@ -48,10 +57,12 @@ static int receive(int channel, struct message *message, bool with_fd, struct er
 	}
 	if (count != sizeof(packet) || packet.type == MESSAGE_CLOSED)
 		return fail(err, EPROTO, "malformed message during set-up");
-	if (packet.type == MESSAGE_ERROR)
-		return fail(err, packet.value > 0 ? packet.value : EIO, "%.*s", (int)sizeof(packet.text),
-			    packet.text);
-	message->type = (enum message_type)packet.type;
+	for (enum error_type type = 0; type < ARRAY_SIZE(error_messages); type++)
+		if (packet.type == error_messages[type])
+			return fail_as(err, type,
+				       fail(err, packet.value > 0 ? packet.value : EIO, "%.*s",
+					    (int)sizeof(packet.text), packet.text));
+	message->type = packet.type;
 	message->value = packet.value;
 	return 0;
 }
@@ -62,10 +73,16 @@ int channel_receive(int channel, struct message *message, struct error *err)
 	return receive(channel, message, true, err);
 }
 
-int channel_send(int channel, enum message_type type, int value, int fd, struct error *err)
+int channel_post(int channel, int type, int value, int fd)
 {
-	struct packet packet = { .type = (int32_t)type, .value = value };
-	int result = socket_send(channel, &packet, sizeof(packet), fd);
+	struct packet packet = { .type = type, .value = value };
+
+	return socket_send(channel, &packet, sizeof(packet), fd);
+}
+
+int channel_send(int channel, int type, int value, int fd, struct error *err)
+{
+	int result = channel_post(channel, type, value, fd);
 
 	/* If the other end has gone, what it said last is the better explanation. */
 	if (result == -EPIPE || result == -ECONNRESET)
@@ -75,7 +92,7 @@ int channel_send(int channel, enum message_type type, int value, int fd, struct 
 
 void channel_send_error(int channel, const struct error *failure)
 {
-	struct packet packet = { .type = MESSAGE_ERROR, .value = failure->code };
+	struct packet packet = { .type = error_messages[failure->type], .value = failure->code };
 
 	for (size_t i = 0; i < sizeof(packet.text) && failure->message[i]; i++)
 		packet.text[i] = failure->message[i];
@@ -83,7 +100,7 @@ void channel_send_error(int channel, const struct error *failure)
 		return; /* nobody is left to tell */
 }
 
-int message_check(const struct message *message, enum message_type type, struct error *err)
+int message_check(const struct message *message, int type, struct error *err)
 {
 	if (message->type == type)
 		return 0;
@@ -92,7 +109,7 @@ int message_check(const struct message *message, enum message_type type, struct 
 	return fail(err, EPROTO, "message %d out of turn during set-up", message->type);
 }
 
-int channel_expect(int channel, enum message_type type, struct message *message, struct error *err)
+int channel_expect(int channel, int type, struct message *message, struct error *err)
 {
 	struct message unused = MESSAGE_INIT;
 
@@ -105,7 +122,7 @@ int channel_proceed(int channel, struct error *err)
 	return channel_send(channel, MESSAGE_PROCEED, 0, -1, err);
 }
 
-int channel_ask(int channel, enum message_type type, int value, int fd, struct error *err)
+int channel_ask(int channel, int type, int value, int fd, struct error *err)
 {
 	TRY(channel_send(channel, type, value, fd, err));
 	return channel_expect(channel, MESSAGE_PROCEED, NULL, err);

@@ -1,31 +1,25 @@
-/* Messages of one fixed size between the runtime and a process that it has put in a container. */
+/*
+ * Messages of one fixed size between two processes of ours: a type, a number and at most one descriptor.
+ * Each conversation numbers its own types in a header of src/protocol. Those below are common to all.
+ */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/error.h"
 
-enum message_type {
-	MESSAGE_CLOSED, /* not sent: the other end has gone, or has called execve */
-	MESSAGE_ERROR,
-	MESSAGE_PROCEED,
-	SETUP_WANT_ID_MAPS,
-	SETUP_PID,        /* value: the final process, as the runtime sees it */
-	SETUP_WANT_MOUNT, /* value: an index into the plan's mounts */
-	SETUP_MOUNT,      /* fd: that mount, detached */
-	SETUP_WANT_HOOKS,
-	SETUP_TERMINAL,         /* fd: the pty's master */
-	SETUP_READY,            /* value: where the process keeps its private network, or -1 */
-	SETUP_ENGINE_LISTENER,  /* value: the descriptor's number in the sender */
-	SETUP_PROFILE_LISTENER, /* fd: the profile's seccomp listener */
-	MESSAGE_EXITED,         /* to the supervisor; value: init's wait status */
-	MESSAGE_SCRATCH,        /* to the supervisor; fd: a directory on the scratch tmpfs */
-	MESSAGE_GATEWAY,        /* to the supervisor; fd: the gateway's events */
+enum common_message {
+	MESSAGE_CLOSED = 0, /* not sent: the other end has gone, or has called execve */
+	MESSAGE_PROCEED = 2,
+
+	/* One for each enum error_type. The value is an errno, and a line of text comes with it. */
+	MESSAGE_FAILED = 1,
+	MESSAGE_REFUSED = 100,
+	MESSAGE_EXEC_FAILED = 101,
 };
 
 struct message {
-	enum message_type type;
-	int value;
+	int type, value;
 	int fd;
 };
 
@@ -35,17 +29,19 @@ void message_close(struct message *message);
 
 _must_check_ int channel_make(int *one_end, int *other_end, struct error *err);
 
-_must_check_ int channel_send(int channel, enum message_type type, int value, int fd, struct error *err);
+/* Returns a bare negative errno, for a caller that names the other end itself. */
+int channel_post(int channel, int type, int value, int fd);
+/* If the other end has gone, the error that it left behind becomes ours. */
+_must_check_ int channel_send(int channel, int type, int value, int fd, struct error *err);
 void channel_send_error(int channel, const struct error *failure);
 
 /* The other end's error becomes ours. */
 _must_check_ int channel_receive(int channel, struct message *message, struct error *err);
 /* Fails unless the message is of that type. */
-_must_check_ int message_check(const struct message *message, enum message_type type, struct error *err);
+_must_check_ int message_check(const struct message *message, int type, struct error *err);
 /* Both together. With a NULL `message`, makes no call but read(2). */
-_must_check_ int channel_expect(int channel, enum message_type type, struct message *message,
-				struct error *err);
+_must_check_ int channel_expect(int channel, int type, struct message *message, struct error *err);
 
 _must_check_ int channel_proceed(int channel, struct error *err);
 /* Sends a request and waits to be told to proceed. */
-_must_check_ int channel_ask(int channel, enum message_type type, int value, int fd, struct error *err);
+_must_check_ int channel_ask(int channel, int type, int value, int fd, struct error *err);

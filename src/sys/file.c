@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -19,7 +20,7 @@ int fd_identify(int fd, struct file_id *id)
 
 	if (fstat(fd, &status) < 0)
 		return negative_errno();
-	*id = (struct file_id){ status.st_dev, status.st_ino };
+	*id = (struct file_id){ .device = status.st_dev, .inode = status.st_ino };
 	return 0;
 }
 
@@ -135,6 +136,49 @@ int file_load(int dir, const char *path, const struct schema *schema, void *out,
 
 	TRY(file_load_json(dir, path, 0, &root, err));
 	return document_decode(schema, path, root, out, err);
+}
+
+struct json_destination {
+	int fd, result;
+};
+
+static void write_piece(void *context, const char *bytes, size_t length)
+{
+	struct json_destination *destination = context;
+
+	destination->result = destination->result ?: fd_write_all(destination->fd, bytes, length);
+}
+
+int fd_write_json(int fd, const struct json *root, unsigned flags)
+{
+	struct json_destination destination = { .fd = fd };
+
+	json_stream(root, flags, write_piece, &destination);
+	return destination.result;
+}
+
+int document_to_fd(const struct schema *schema, const void *value)
+{
+	_cleanup_close_ int fd = memfd_create("document", MFD_CLOEXEC);
+
+	if (fd < 0)
+		return negative_errno();
+	TRY(fd_write_json(fd, document_encode(schema, value), JSON_RAW_BYTES));
+	return fd_take(&fd);
+}
+
+int document_from_fd(int fd, const char *name, const struct schema *schema, void *out, struct error *err)
+{
+	struct json *root;
+	size_t length;
+	char *text;
+	int result = lseek(fd, 0, SEEK_SET) < 0 ? negative_errno()
+						: fd_read_all(fd, JSON_MAX_BYTES, &text, &length);
+
+	if (result < 0)
+		return fail_code(err, result, "cannot read %s", name);
+	TRY(document_parse(name, text, length, JSON_RAW_BYTES, &root, err));
+	return document_decode(schema, name, root, out, err);
 }
 
 int path_from_cwd(const char *path, const char **absolute, struct error *err)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file_id.h"
 #include "libocispec/schema.h"
 
 static inline void fd_close(int *fd)
@@ -33,16 +34,6 @@ static inline int fd_take(int *fd)
 	return taken;
 }
 
-/* Which file, or which namespace, a descriptor is. */
-struct file_id {
-	uint64_t device, inode;
-};
-
-static inline bool file_id_equal(struct file_id a, struct file_id b)
-{
-	return a.device == b.device && a.inode == b.inode;
-}
-
 _must_check_ int fd_identify(int fd, struct file_id *id);
 /* False too if either cannot be examined. */
 bool fd_same_file(int a, int b);
@@ -61,6 +52,14 @@ _must_check_ int file_load_json(int dir, const char *path, unsigned flags, struc
 /* `out` must be zeroed. */
 _must_check_ int file_load(int dir, const char *path, const struct schema *schema, void *out,
 			   struct error *err);
+
+/* Prints a document piece by piece. */
+_must_check_ int fd_write_json(int fd, const struct json *root, unsigned flags);
+/* A document in a new file in memory, for another process of ours. Returns the descriptor. */
+_must_check_ int document_to_fd(const struct schema *schema, const void *value);
+/* Reads such a file from its start. `out` must be zeroed. */
+_must_check_ int document_from_fd(int fd, const char *name, const struct schema *schema, void *out,
+				  struct error *err);
 
 _must_check_ int path_from_cwd(const char *path, const char **absolute, struct error *err);
 /* Without links; or NULL, with errno set. */

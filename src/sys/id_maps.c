@@ -1,4 +1,4 @@
-#include "linux/namespaces/namespaces.h"
+#include "sys/id_maps.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -7,6 +7,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "sys/file.h"
 #include "sys/procfs.h"
 #include "sys/task.h"
 
@@ -20,10 +21,10 @@ static const char *map_text(oci_id_mappings mappings)
 }
 
 /* newuidmap and newgidmap are setuid, and grant what /etc/subuid and /etc/subgid list. */
-static int run_helper(const char *kind, pid_t pid, const char *map, struct error *err)
+static int run_newidmap(const char *kind, pid_t pid, const char *map, struct error *err)
 {
-	const char *helper = text_format("new%smap", kind);
-	oci_strings arguments = strings_split(text_format("%s %d %s", helper, pid, map), " \n");
+	const char *program = text_format("new%smap", kind);
+	oci_strings arguments = strings_split(text_format("%s %d %s", program, pid, map), " \n");
 	posix_spawn_file_actions_t actions;
 	pid_t child;
 
@@ -31,19 +32,19 @@ static int run_helper(const char *kind, pid_t pid, const char *map, struct error
 
 	if (code == 0) {
 		code = posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0)
-			       ?: posix_spawnp(&child, helper, &actions, NULL, strings_to_vector(arguments),
+			       ?: posix_spawnp(&child, program, &actions, NULL, strings_to_vector(arguments),
 					       environ);
 		posix_spawn_file_actions_destroy(&actions);
 	}
 	if (code == ENOENT)
 		return fail(err, EPERM, "mapping more than your own %s needs %s: install the uidmap package",
-			    kind, helper);
+			    kind, program);
 	if (code != 0)
-		return fail_code(err, code, "cannot run %s", helper);
+		return fail_code(err, code, "cannot run %s", program);
 	if (task_wait(child) != 0)
 		return fail(err, EPERM,
-			    "%s refused linux.%sMappings: check that /etc/sub%s grants you those ids", helper,
-			    kind, kind);
+			    "%s refused linux.%sMappings: check that /etc/sub%s grants you those ids",
+			    program, kind, kind);
 	return 0;
 }
 
@@ -53,7 +54,7 @@ static int write_map(const char *kind, pid_t pid, oci_id_mappings mappings, stru
 	int result = procfs_write(text_format("%d/%s_map", pid, kind), map);
 
 	if (result == -EPERM && geteuid() != 0)
-		return run_helper(kind, pid, map, err);
+		return run_newidmap(kind, pid, map, err);
 	return result < 0 ? fail_code(err, result, "cannot apply linux.%sMappings", kind) : 0;
 }
 

@@ -1,5 +1,6 @@
 #include "sys/loop.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -12,7 +13,7 @@ static int64_t next_deadline = NEVER;
 
 int loop_open(struct error *err)
 {
-	poller = epoll_create1(0);
+	poller = epoll_create1(EPOLL_CLOEXEC);
 	return poller < 0 ? fail_errno(err, "cannot make an event loop") : 0;
 }
 
@@ -61,7 +62,7 @@ bool loop_turn(void (*handle)(struct watch watch, uint32_t events))
 	struct epoll_event ready[64];
 	int64_t left = next_deadline - monotonic_ms();
 	int count = epoll_pwait(poller, ready, ARRAY_SIZE(ready),
-				next_deadline == NEVER ? -1 : (int)MAX(left, 0), NULL);
+				next_deadline == NEVER ? -1 : (int)MIN(MAX(left, 0), INT_MAX), NULL);
 
 	for (int i = 0; i < count; i++) {
 		struct watch watch;

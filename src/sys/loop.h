@@ -1,4 +1,4 @@
-/* The event loop of one of the gateway's processes. */
+/* The event loop of a helper: one for each process, on epoll. It allocates nothing. */
 #pragma once
 
 #include <stdbool.h>

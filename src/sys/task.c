@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/list.h"
@@ -18,6 +19,7 @@
 
 /* Counted from the field after the command's name, which may hold anything. */
 #define STAT_START_TIME_INDEX 19
+#define ID_IS_PIDFD 3 /* P_PIDFD, which glibc names only since 2.36 */
 #define PIDFD_WANT_EXIT (1U << 3)
 
 void task_close(struct task *task)
@@ -42,7 +44,7 @@ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *
 		return fail_errno(err, "cannot make a user namespace (see `agentbox doctor`)");
 	if (pid < 0)
 		return fail_errno(err, "cannot start a process");
-	*child = (struct task){ (pid_t)pid, pid > 0 ? pidfd : -1 };
+	*child = (struct task){ .pid = (pid_t)pid, .pidfd = pid > 0 ? pidfd : -1 };
 	return 0;
 }
 
@@ -72,11 +74,23 @@ int task_wait(pid_t pid)
 	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? negative_errno() : task_exit_status(status);
 }
 
+void task_reap(struct task *child)
+{
+	siginfo_t info;
+
+	/* By pidfd: if a waitpid(-1) has reaped the child already, its number may be another child's. */
+	if (child->pidfd >= 0)
+		(void)TEMP_FAILURE_RETRY(waitid((idtype_t)ID_IS_PIDFD, (id_t)child->pidfd, &info, WEXITED));
+	child->pid = 0;
+	task_close(child);
+}
+
 void task_end(struct task *child)
 {
-	/* Until it is reaped, a child's pid stays its own. */
-	if (child->pid > 0 && kill(child->pid, SIGKILL) == 0 && task_wait(child->pid) >= 0)
-		child->pid = 0;
+	/* A child that we could not kill might never end, so it is not waited for. */
+	if (child->pidfd >= 0 &&
+	    (sys_pidfd_signal(child->pidfd, SIGKILL) == 0 || task_has_exited(child->pidfd)))
+		task_reap(child);
 	task_close(child);
 }
 
@@ -106,7 +120,8 @@ int task_open(pid_t pid, uint64_t start_time)
 	int result = pid <= 0 ? -ESRCH : fd < 0 ? negative_errno() : 0;
 	uint64_t found = 0;
 
-	/* The pidfd comes first: if it is alive after the check, the check was about it. */
+	/* Open the pidfd first. If its process still lives after the check, the pid was not reused meanwhile.
+	 */
 	if (result == 0)
 		result = task_start_time(pid, &found);
 	/* The number is now a thread's, or nobody's. */
@@ -119,13 +134,13 @@ int task_open(pid_t pid, uint64_t start_time)
 int task_peek_status(int pidfd, int timeout_ms, int *wait_status)
 {
 	/* The kernel's struct pidfd_info, which the headers of older distributions lack. */
-	struct info {
+	struct pidfd_exit_info {
 		uint64_t mask, cgroup;
 		uint32_t ids[11];
 		int32_t wait_status;
 	} info = { .mask = PIDFD_WANT_EXIT };
 
-	if (ioctl(pidfd, _IOWR(0xFF, 11, struct info), &info) < 0)
+	if (ioctl(pidfd, _IOWR(0xFF, 11, struct pidfd_exit_info), &info) < 0)
 		return negative_errno();
 	if (!(info.mask & PIDFD_WANT_EXIT))
 		return timeout_ms > 0 && fd_wait(pidfd, 0, timeout_ms) > 0
@@ -205,5 +220,15 @@ int fds_close_except(int first, const int *keep, size_t keep_count)
 		if (next_kept == INT_MAX)
 			return 0;
 		first = next_kept + 1;
+	}
+}
+
+void fds_raise_limit(unsigned wanted)
+{
+	struct rlimit files = { .rlim_cur = wanted, .rlim_max = wanted };
+
+	if (setrlimit(RLIMIT_NOFILE, &files) < 0 && getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
 	}
 }

@@ -19,12 +19,14 @@ void task_close(struct task *task);
 /* Like fork: the child sees pid 0. `cgroup_fd` is the v2 cgroup to be born in, or -1. */
 _must_check_ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *err);
 
-/* So that a new child works beside us at once. Its affinity stays as it was. */
+/* Migrates a new child off our processor, so that both run at once. Its affinity stays as it was. */
 void task_move_to_other_cpu(pid_t pid);
 /* Reaps a child. Returns its exit status, or 128 plus the signal that ended it. */
 _must_check_ int task_wait(pid_t pid);
 int task_exit_status(int wait_status);
-/* Kills and reaps a child, if there is one. */
+/* Waits for a child to exit by itself, if there is one, and closes its pidfd. */
+void task_reap(struct task *child);
+/* The same, after SIGKILL. Both are safe if the child has been reaped already. */
 void task_end(struct task *child);
 
 bool task_has_exited(int pidfd);
@@ -46,3 +48,5 @@ int signal_from_name(const char *name);
 
 /* Closes every descriptor from `first` up, but for those in `keep`. */
 _must_check_ int fds_close_except(int first, const int *keep, size_t keep_count);
+/* Sets the limit on open files to that, or as near as the caller may. */
+void fds_raise_limit(unsigned wanted);

@@ -51,7 +51,9 @@ static const char *as_text(const struct examination *examination)
 
 static int run_doctor(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {
-	struct examination examination = { globals->profile, globals->cgroup_choice };
+	struct examination examination = { .runtime = globals->runtime,
+					   .profile_choice = globals->profile,
+					   .cgroup_choice = globals->cgroup_choice };
 	bool healthy = true;
 
 	doctor_examine(&examination);
@@ -66,7 +68,6 @@ static int run_doctor(const struct globals *globals, const struct arguments *arg
 
 const struct command command_doctor = {
 	.name = "doctor",
-	.summary = "Check what this host can enforce, and run a trial container",
 	.options =
 		(const struct option[]){
 			{ "json", 0, NULL, "print JSON" },

@@ -5,20 +5,15 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "command/command.h"
+#include "host/profile_files.h"
 #include "linux/seccomp/filter.h"
 #include "runtime/decide.h"
 
-struct explanation {
-	struct profile profile;
-	struct oci_config config;
-	change_list changes;
-};
-
-static int explain_bundle(const struct globals *globals, const char *bundle, struct explanation *explanation,
+static int explain_bundle(const struct globals *globals, const char *bundle, struct policy *policy,
 			  struct error *err)
 {
 	struct oci_config config = { 0 };
-	struct resolved resolved;
+	struct decision decision;
 	struct filters filters;
 	struct profile profile;
 	const char *directory = path_real(bundle);
@@ -28,7 +23,7 @@ static int explain_bundle(const struct globals *globals, const char *bundle, str
 	TRY(profile_load(globals->profile, &profile, err));
 	TRY(file_load(AT_FDCWD, text_format("%s/config.json", directory), &oci_config_schema, &config, err));
 
-	struct resolve_request request = {
+	struct decision_request request = {
 		.state_root = globals->state_root,
 		.id = text_format("explain-%d", getpid()),
 		.bundle = directory,
@@ -38,25 +33,22 @@ static int explain_bundle(const struct globals *globals, const char *bundle, str
 		.explain_only = true,
 	};
 
-	TRY(resolve(&request, &resolved, err));
-	FOR_EACH_IN_ARRAY (fd, resolved.joined)
+	TRY(policy_decide(&request, &decision, err));
+	FOR_EACH_IN_ARRAY (fd, decision.joined)
 		fd_close(fd);
 	/* Only compiling finds a misspelt name in "allow-syscalls". */
-	TRY(filters_compile(&config.linux_.seccomp, &resolved.rewritten.policy.syscalls, &filters, err));
-	*explanation = (struct explanation){ resolved.profile, resolved.rewritten.config,
-					     resolved.rewritten.changes };
+	TRY(filters_compile(&config.linux_.seccomp, &decision.policy.syscalls, &filters, err));
+	*policy = decision.policy;
 	return 0;
 }
 
-static int explain_container(const struct globals *globals, const char *id, struct explanation *explanation,
+static int explain_container(const struct globals *globals, const char *id, struct policy *policy,
 			     struct error *err)
 {
 	_cleanup_(container_close) struct container container = CONTAINER_INIT;
 
 	TRY(container_open(globals->state_root, id, CONTAINER_READ, &container, err));
-	TRY(profile_from_json(container.state.profile, &explanation->profile, err));
-	TRY(changes_from_json(container.state.changes, &explanation->changes, err));
-	return container_load_config(&container, &explanation->config, err);
+	return container_load_policy(&container, policy, err);
 }
 
 /* A config's text must not add lines or drive the terminal. */
@@ -83,9 +75,9 @@ static void add_section(struct builder *out, change_list changes, enum change_ki
 	}
 }
 
-static const char *as_text(const struct explanation *explanation, bool refused)
+static const char *as_text(const struct policy *policy, bool refused)
 {
-	const struct profile *profile = &explanation->profile;
+	const struct profile *profile = policy->profile;
 	struct builder out = { 0 };
 
 	builder_format(&out, "Profile \"");
@@ -102,24 +94,24 @@ static const char *as_text(const struct explanation *explanation, bool refused)
 			add_printable(&out, setting_text(setting, &profile->settings));
 			builder_format(&out, "\n");
 		}
-	add_section(&out, explanation->changes, CHANGE_REFUSAL, "Refused");
-	add_section(&out, explanation->changes, CHANGE_REWRITE, "Changed");
-	add_section(&out, explanation->changes, CHANGE_NOTE, "Notes");
+	add_section(&out, policy->changes, CHANGE_REFUSAL, "Refused");
+	add_section(&out, policy->changes, CHANGE_REWRITE, "Changed");
+	add_section(&out, policy->changes, CHANGE_NOTE, "Notes");
 	return builder_text(&out);
 }
 
-static struct json *as_json(const struct explanation *explanation, bool refused, bool with_config)
+static struct json *as_json(const struct policy *policy, bool refused, bool with_config)
 {
 	struct json *document = json_new(JSON_OBJECT);
 
 	json_append(document, "version", json_int(1));
-	json_append(document, "profile", profile_to_json(&explanation->profile));
+	json_append(document, "profile", profile_to_json(policy->profile));
 	json_append(document, "refused", json_bool(refused));
-	json_append(document, "changes", changes_to_json(explanation->changes));
+	json_append(document, "changes", changes_to_json(policy->changes));
 	if (with_config)
 		json_append(document, "config",
 			    refused ? json_new(JSON_NULL)
-				    : document_encode(&oci_config_schema, &explanation->config));
+				    : document_encode(&oci_config_schema, &policy->config));
 	return document;
 }
 
@@ -127,33 +119,32 @@ static int run_explain(const struct globals *globals, const struct arguments *ar
 {
 	const char *bundle = option_value(arguments, "bundle");
 	bool with_config = option_given(arguments, "config");
-	struct explanation explanation = { 0 };
+	struct policy policy = { 0 };
 	struct error refusal;
 
 	if (arguments->operands.count > 0 && bundle)
 		return fail(err, EINVAL, "explain takes a bundle or a container's id, not both");
 	if (arguments->operands.count > 0)
-		TRY(explain_container(globals, arguments->operands.items[0], &explanation, err));
+		TRY(explain_container(globals, arguments->operands.items[0], &policy, err));
 	else
-		TRY(explain_bundle(globals, bundle ?: ".", &explanation, err));
+		TRY(explain_bundle(globals, bundle ?: ".", &policy, err));
 
-	bool refused = changes_check(&explanation.profile, explanation.changes, &refusal) < 0;
+	bool refused = policy_check(&policy, &refusal) < 0;
 
 	if (option_given(arguments, "json"))
-		TRY(print_json(as_json(&explanation, refused, with_config), JSON_PRETTY, err));
+		TRY(print_json(as_json(&policy, refused, with_config), JSON_PRETTY, err));
 	else if (with_config && refused)
 		return fail(err, EPERM, "%s", refusal.message);
 	else if (with_config)
-		TRY(print_json(document_encode(&oci_config_schema, &explanation.config), JSON_PRETTY, err));
+		TRY(print_json(document_encode(&oci_config_schema, &policy.config), JSON_PRETTY, err));
 	else
-		TRY(print_text(as_text(&explanation, refused), err));
+		TRY(print_text(as_text(&policy, refused), err));
 	return refused;
 }
 
 const struct command command_explain = {
 	.name = "explain",
 	.operands = "[ID]",
-	.summary = "Show what the profile changes and refuses in a bundle or a container",
 	.options =
 		(const struct option[]){
 			{ "bundle", 'b', "DIR", "explain this bundle (default: the current directory)" },

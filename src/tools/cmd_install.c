@@ -45,12 +45,11 @@ static const char *describe(const struct installation *plan, const char *engine,
 	return builder_text(&out);
 }
 
-static int run_install(const struct globals *globals __attribute__((unused)),
-		       const struct arguments *arguments, struct error *err)
+static int run_install(const struct globals *globals, const struct arguments *arguments, struct error *err)
 {
 	const char *engine = arguments->operands.items[0];
 	bool dry_run = option_given(arguments, "dry-run");
-	struct installation plan = { 0 };
+	struct installation plan = { .binary = globals->runtime };
 
 	TRY(install_plan(engine, option_given(arguments, "remove"), &plan, err));
 	if (!dry_run)
@@ -61,7 +60,6 @@ static int run_install(const struct globals *globals __attribute__((unused)),
 const struct command command_install = {
 	.name = "install",
 	.operands = "docker|podman|containerd|crio",
-	.summary = "Register agentbox and its hardened profiles with an engine",
 	.options =
 		(const struct option[]){
 			{ "dry-run", 0, NULL, "show what would be written, and change nothing" },

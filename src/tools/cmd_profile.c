@@ -1,5 +1,5 @@
 /* profile: the profiles that the caller can choose, and the settings of one. */
-#include "policy/profile/profile.h"
+#include "host/profile_files.h"
 
 #include "base/document.h"
 #include "base/list.h"
@@ -78,7 +78,6 @@ static int run_profile(const struct globals *globals, const struct arguments *ar
 const struct command command_profile = {
 	.name = "profile",
 	.operands = "list | show [NAME]",
-	.summary = "List the profiles, or show the settings of one",
 	.options =
 		(const struct option[]){
 			{ "json", 0, NULL, "print JSON" },

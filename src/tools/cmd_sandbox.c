@@ -6,6 +6,8 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "command/command.h"
+#include "command/foreground.h"
+#include "host/profile_files.h"
 #include "tools/sandbox/sandbox.h"
 
 static const struct option own_options[] = {
@@ -26,9 +28,10 @@ static const struct option *make_options(void)
 	FOR_EACH_IN_ARRAY (option, own_options)
 		LIST_APPEND(options, *option);
 	for (const struct setting *setting = setting_table; setting->key; setting++)
-		LIST_APPEND(options, (struct option){ setting->key, 0,
-						      setting->kind == SETTING_LIST ? "LIST" : "VALUE",
-						      setting->meaning });
+		LIST_APPEND(options,
+			    (struct option){ .name = setting->key,
+					     .value = setting->kind == SETTING_LIST ? "LIST" : "VALUE",
+					     .help = setting->meaning });
 	LIST_APPEND(options, (struct option){ 0 });
 	return options.items;
 }
@@ -90,16 +93,32 @@ static int report_file_write(const struct report_file *file, struct report repor
 	int result = file->name ? file_replace(file->fd, file->name, text, strlen(text), 0644)
 				: fd_write_all(file->fd, text, strlen(text));
 
-	return result < 0 ? fail_code(err, result, "cannot write the report") : 0;
+	return result < 0 ? fail_code(err, result,
+				      "the command's status is %d, but the --report file cannot be written",
+				      report_exit_code(&report))
+			  : 0;
 }
 
-static void die_if_interrupted(void)
+static int print_result(const struct report *report, struct error *err)
 {
-	sigset_t interrupt;
+	const char *advice = report_advice(report);
 
-	sigemptyset(&interrupt);
-	sigaddset(&interrupt, SIGINT);
-	sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+	if (report->streams)
+		return print_json(report_to_json(report), 0, err);
+	FOR_EACH (warning, report->outcome.warnings)
+		log_warning("%s", warning->text);
+	if (advice)
+		log_error("%s", advice);
+	return 0;
+}
+
+/* A shell leaves a loop or a script only if the command that it waits for dies of the SIGINT. */
+static void die_if_interrupted(enum interrupt interrupt)
+{
+	if (interrupt == INTERRUPT_KEY)
+		kill(0, SIGINT);
+	else if (interrupt == INTERRUPT_SIGNAL)
+		raise(SIGINT);
 }
 
 static int sandbox(const struct globals *globals, const struct arguments *arguments, struct error *err)
@@ -107,8 +126,9 @@ static int sandbox(const struct globals *globals, const struct arguments *argume
 	_cleanup_(report_file_close) struct report_file file = { .fd = -1 };
 	const char *report_path = option_value(arguments, "report");
 	struct profile profile;
-	struct error failure;
-	struct sandbox_request request = {
+	struct sandbox_result result = { 0 };
+	struct sandbox_options options = {
+		.runtime = globals->runtime,
 		.state_root = globals->state_root,
 		.cgroup_choice = globals->cgroup_choice,
 		.profile = &profile,
@@ -123,32 +143,30 @@ static int sandbox(const struct globals *globals, const struct arguments *argume
 
 	if (report_path)
 		TRY(report_file_open(report_path, &file, err));
+	if (profile_load(option_value(arguments, "profile") ?: globals->profile, &profile, &result.failure) <
+		    0 ||
+	    apply_flags(arguments, &profile, &result.failure) < 0)
+		sandbox_failed(options.captures, &result);
+	else
+		sandbox_run(&options, &result);
 
-	int result = profile_load(option_value(arguments, "profile") ?: globals->profile, &profile, &failure)
-			     ?: apply_flags(arguments, &profile, &failure);
-	struct report report =
-		result < 0 ? sandbox_failure(request.captures, &failure) : sandbox_run(&request, &failure);
-	const char *advice = report_advice(&report);
+	/* The command has run, so one destination that fails must not cost the other its report. */
+	int written = report_path ? report_file_write(&file, result.report, err) : 0;
 
-	if (report_path)
-		TRY(report_file_write(&file, report, err));
-	if (request.captures)
-		TRY(print_json(report_to_json(&report), 0, err));
-	else if (advice)
-		log_error("%s", advice);
-	die_if_interrupted();
-	return report_exit_code(&report);
+	/* Nothing is left to clean up, and printing may wait for a slow reader. */
+	foreground_release_signals();
+	TRY(print_result(&result.report, err));
+	TRY(written);
+	die_if_interrupted(result.interrupt);
+	return report_exit_code(&result.report);
 }
 
 const struct command command_sandbox = {
 	.name = "sandbox",
 	.operands = "-- COMMAND...",
-	.summary = "Run one untrusted command, with no image, bundle or engine",
 	.make_options = make_options,
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.options_end_at_operand = true,
-	.enters_container = true,
-	.failure_status = EXIT_OWN_FAILURE,
 	.run = sandbox,
 };

@@ -50,17 +50,17 @@ static void plan_cgroup(const struct oci_config *config)
 		REQUIRE(!strstr(slice_path(slice), "/../") && !strchr(unit, '/'));
 }
 
-static void require_hardened(const struct rewritten *rewritten, const struct plan *plan)
+static void require_hardened(const struct policy *policy, const struct plan *plan)
 {
 	const struct capability_sets none = { 0 };
 
 	REQUIRE(memcmp(&plan->process.capabilities, &none, sizeof(none)) == 0);
-	REQUIRE(rewritten->config.process.no_new_privileges);
-	REQUIRE(rewritten->policy.private_network && rewritten->policy.syscalls.enforced);
+	REQUIRE(policy->config.process.no_new_privileges);
+	REQUIRE(policy->private_network && policy->syscalls.enforced);
 	REQUIRE(plan->rootfs.readonly);
 	REQUIRE(namespace_is_fresh(&plan->namespaces, NAMESPACE_MOUNT));
 	REQUIRE(namespace_is_fresh(&plan->namespaces, NAMESPACE_PID));
-	REQUIRE(rewritten->config.linux_.resources.pids.limit.value > 0);
+	REQUIRE(policy->config.linux_.resources.pids.limit.value > 0);
 }
 
 static void plan_under(const char *name, const struct oci_config *config, bool watched)
@@ -72,10 +72,9 @@ static void plan_under(const char *name, const struct oci_config *config, bool w
 			       .limits_cpu = true,
 			       .sources = sources,
 			       .image = { .takes_tmp = true, .home = "/root", .home_writable = true } };
-	struct rewritten rewritten = { 0 };
+	struct policy policy = { 0 };
 	int joined[NAMESPACE_COUNT];
-	struct plan_inputs inputs = { .config = &rewritten.config,
-				      .policy = &rewritten.policy,
+	struct plan_inputs inputs = { .policy = &policy,
 				      .cgroup = NEW(struct cgroup),
 				      .bundle = "/bundle",
 				      .rootfs = "/bundle/rootfs",
@@ -93,15 +92,15 @@ static void plan_under(const char *name, const struct oci_config *config, bool w
 	REQUIRE(profile_builtin(name, &profile, &err) == 0);
 	if (!accepted(profile_annotate(&profile, config->annotations, &err), &err))
 		return;
-	profile_rewrite(&profile, config, &facts, &rewritten);
-	if (!accepted(changes_check(&profile, rewritten.changes, &err), &err) ||
+	profile_rewrite(&profile, config, &facts, &policy);
+	if (!accepted(changes_check(&profile, policy.changes, &err), &err) ||
 	    !accepted(plan_make(&inputs, &plan, &err), &err))
 		return;
 	if (profile.hardened)
-		require_hardened(&rewritten, &plan);
-	plan_cgroup(&rewritten.config);
-	if (!accepted((watched ? filters_compile_watched : filters_compile)(
-			      &rewritten.config.linux_.seccomp, &rewritten.policy.syscalls, &filters, &err),
+		require_hardened(&policy, &plan);
+	plan_cgroup(&policy.config);
+	if (!accepted((watched ? filters_compile_watched : filters_compile)(&policy.config.linux_.seccomp,
+									    &policy.syscalls, &filters, &err),
 		      &err))
 		return;
 	REQUIRE(!profile.hardened || filters.profile.length > 0);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "host/profile_files.h"
 #include "policy/profile/profile.h"
 
 static char directory[] = "/tmp/fuzz-profile-XXXXXX", path[sizeof(directory) + sizeof("/input.json")];

@@ -1,4 +1,4 @@
-/* A state.json, with the profile and the changes that it holds. */
+/* A state.json, with the profile and the changes that format 1 holds. */
 #include "json_mutator.h"
 
 #include "policy/profile/profile.h"
@@ -21,7 +21,7 @@ static void fuzz(const char *text, size_t length)
 	struct oci_state shown = container_describe(&state, STATUS_STOPPED);
 
 	require_round_trip(&oci_state_schema, &shown, sizeof(shown));
-	if (accepted(profile_from_json(state.profile, &profile, &err), &err) &&
-	    accepted(changes_from_json(state.changes, &changes, &err), &err))
+	if (accepted(profile_from_json(state.format_1.profile, &profile, &err), &err) &&
+	    accepted(changes_from_json(state.format_1.changes, &changes, &err), &err))
 		accepted(changes_check(&profile, changes, &err), &err);
 }

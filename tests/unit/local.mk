@@ -16,7 +16,7 @@ check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)
 endif
 
-UNIT_LDADD = $(LDADD) $(CMOCKA_LIBS)
+UNIT_LDADD = libgateway.a $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_cgroup_settings_LDADD = $(UNIT_LDADD) -lm
 tests_unit_test_cgroup_usage_LDADD = $(UNIT_LDADD)
 tests_unit_test_gateway_confine_LDADD = $(UNIT_LDADD)

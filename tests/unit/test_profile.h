@@ -59,11 +59,11 @@ static inline const char *config_text(const struct oci_config *config)
 }
 
 /* "" if nothing is refused. */
-static inline const char *refusal_of(const struct profile *profile, const struct rewritten *rewritten)
+static inline const char *refusal_of(const struct profile *profile, const struct policy *policy)
 {
 	struct error err;
 
-	return changes_check(profile, rewritten->changes, &err) < 0 ? text_copy(err.message) : "";
+	return changes_check(profile, policy->changes, &err) < 0 ? text_copy(err.message) : "";
 }
 
 /* Engines would report a message with these words as a missing or unusable command. */

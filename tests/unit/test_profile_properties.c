@@ -13,7 +13,7 @@ struct round {
 	struct profile profile;
 	struct oci_config config;
 	struct facts facts;
-	struct rewritten result;
+	struct policy result;
 };
 
 static bool one_in(long chances)
@@ -202,16 +202,16 @@ static void for_accepted_configs(void (*check)(const struct round *round))
 
 static void check_second_pass(const struct round *round)
 {
-	const struct policy *first = &round->result.policy;
-	struct rewritten again;
+	const struct policy *first = &round->result;
+	struct policy again;
 
 	profile_rewrite(&round->profile, &round->result.config, &round->facts, &again);
 	assert_string_equal(refusal_of(&round->profile, &again), "");
 	assert_string_equal(config_text(&again.config), config_text(&round->result.config));
-	assert_int_equal(again.policy.private_network, first->private_network);
-	assert_int_equal(again.policy.root.kind, first->root.kind);
-	assert_true(text_equal(again.policy.scratch.home, first->scratch.home));
-	assert_string_equal(strings_join(again.policy.scratch.directories, " "),
+	assert_int_equal(again.private_network, first->private_network);
+	assert_int_equal(again.root.kind, first->root.kind);
+	assert_true(text_equal(again.scratch.home, first->scratch.home));
+	assert_string_equal(strings_join(again.scratch.directories, " "),
 			    strings_join(first->scratch.directories, " "));
 }
 
@@ -332,14 +332,14 @@ static void check_grants(const struct round *round)
 			    &round->facts.sources[i].file);
 	check_resources(round);
 	assert_int_equal(out->root.readonly, in->root.readonly || settings->rootfs == ROOTFS_READONLY);
-	assert_int_equal(round->result.policy.root.kind == ROOT_OVERLAY,
+	assert_int_equal(round->result.root.kind == ROOT_OVERLAY,
 			 !in->root.readonly && settings->rootfs == ROOTFS_EPHEMERAL);
-	assert_int_equal(round->result.policy.monitor.timeout_ms, settings->timeout);
-	assert_true(round->result.policy.monitor.inbound.count <= settings->inbound.count);
+	assert_int_equal(round->result.monitor.timeout_ms, settings->timeout);
+	assert_true(round->result.monitor.inbound.count <= settings->inbound.count);
 	FOR_EACH (path, settings->hide)
 		assert_true(strings_contain(out->linux_.masked_paths, *path));
-	assert_int_equal(round->result.policy.private_network, settings->network == NETWORK_NONE);
-	assert_int_equal(round->result.policy.syscalls.enforced, settings->seccomp != SYSCALLS_ENGINE);
+	assert_int_equal(round->result.private_network, settings->network == NETWORK_NONE);
+	assert_int_equal(round->result.syscalls.enforced, settings->seccomp != SYSCALLS_ENGINE);
 	FOR_EACH_IN_ARRAY (index, own) {
 		assert_non_null(config_namespace(out, *index));
 		assert_null(config_namespace(out, *index)->path);

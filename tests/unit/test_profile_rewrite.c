@@ -23,13 +23,13 @@ static struct oci_config config_with(const char *process, const char *linux_)
 	return config;
 }
 
-static struct rewritten rewritten_by(const struct profile *profile, struct oci_config config,
-				     const struct facts *facts)
+static struct policy rewritten_by(const struct profile *profile, struct oci_config config,
+				  const struct facts *facts)
 {
-	struct rewritten rewritten;
+	struct policy policy;
 
-	profile_rewrite(profile, &config, facts, &rewritten);
-	return rewritten;
+	profile_rewrite(profile, &config, facts, &policy);
+	return policy;
 }
 
 static const char *number(struct oci_int limit)
@@ -78,7 +78,7 @@ static void limits_fill_in_or_cap(void **state)
 	(void)state;
 	FOR_EACH_IN_ARRAY (row, cases) {
 		struct profile profile = profile_with("agent", text_format(SMALL "%s", (*row)[0]));
-		struct rewritten result = rewritten_by(
+		struct policy result = rewritten_by(
 			&profile, config_with("", text_format("'resources':{%s}", (*row)[1])), &capable);
 
 		assert_string_equal(refusal_of(&profile, &result), "");
@@ -129,7 +129,7 @@ static void missing_controllers(void **state)
 	(void)state;
 	FOR_EACH_IN_ARRAY (row, cases) {
 		struct profile profile = profile_with("agent", row->settings);
-		struct rewritten result = rewritten_by(
+		struct policy result = rewritten_by(
 			&profile,
 			config_with("'rlimits':[{'type':'RLIMIT_NPROC','soft':9000,'hard':9000}]", ""),
 			&row->facts);
@@ -180,8 +180,8 @@ static void requests_that_reach_the_host_are_refused(void **state)
 	(void)state;
 	FOR_EACH_IN_ARRAY (row, cases) {
 		struct oci_config config = config_with((*row)[0], (*row)[1]);
-		struct rewritten hardened = rewritten_by(&agent, config, &capable),
-				 plain = rewritten_by(&oci, config, &capable);
+		struct policy hardened = rewritten_by(&agent, config, &capable),
+			      plain = rewritten_by(&oci, config, &capable);
 
 		assert_contains(refusal_of(&agent, &hardened), (*row)[2]);
 		assert_plain_refusal(refusal_of(&agent, &hardened));
@@ -193,7 +193,7 @@ static void requests_that_reach_the_host_are_refused(void **state)
 static void what_kubernetes_sends_is_kept(void **state)
 {
 	struct profile profile = profile_with("agent", "");
-	struct rewritten result = rewritten_by(
+	struct policy result = rewritten_by(
 		&profile,
 		config_with("'oomScoreAdj':-998", "'resources':{'unified':{'memory.oom.group':'1','memory."
 						  "swap.max':'0','memory.high':'9','memory.min':'1'}}"),
@@ -207,7 +207,7 @@ static void what_kubernetes_sends_is_kept(void **state)
 static void exec_is_held(void **state)
 {
 	struct profile profile = profile_with("strict", "capabilities=KILL,SYS_CHROOT");
-	struct oci_config saved = rewritten_by(&profile, config_with("", ""), &capable).config;
+	struct policy saved = rewritten_by(&profile, config_with("", ""), &capable);
 	struct oci_process process =
 		config_with("'user':{'uid':0,'gid':0,'additionalGids':[6]},'capabilities':"
 			    "{'bounding':['CAP_KILL','CAP_CHOWN'],'permitted':['CAP_KILL','CAP_CHOWN']}",
@@ -216,7 +216,7 @@ static void exec_is_held(void **state)
 	struct error err;
 
 	(void)state;
-	assert_ok(profile_apply_to_exec(&profile, &saved, &process, &err));
+	assert_ok(profile_apply_to_exec(&saved, &capable, &process, &err));
 	assert_int_equal(process.user.uid, 65534);
 	assert_int_equal(process.user.additional_gids.count, 0);
 	assert_true(process.no_new_privileges);
@@ -225,12 +225,12 @@ static void exec_is_held(void **state)
 	assert_string_equal(strings_join(profile_syscall_policy(&profile).additions, ","), "chroot");
 
 	process = config_with("'capabilities':{'effective':['CAP_SYS_ADMIN']}", "").process;
-	assert_true(profile_apply_to_exec(&profile, &saved, &process, &err) < 0);
+	assert_true(profile_apply_to_exec(&saved, &capable, &process, &err) < 0);
 	assert_contains(err.message, "CAP_SYS_ADMIN");
 
-	saved = config_with("'rlimits':[{'type':'RLIMIT_NPROC','soft':50,'hard':50}]", "");
+	saved.config = config_with("'rlimits':[{'type':'RLIMIT_NPROC','soft':50,'hard':50}]", "");
 	process = config_with("", "").process;
-	assert_ok(profile_apply_to_exec(&profile, &saved, &process, &err));
+	assert_ok(profile_apply_to_exec(&saved, &capable, &process, &err));
 	assert_int_equal(process.rlimits.count, 1);
 	assert_int_equal(process.rlimits.items[0].hard, 50);
 }
@@ -259,15 +259,18 @@ static void update_is_held(void **state)
 	(void)state;
 	FOR_EACH_IN_ARRAY (row, cases) {
 		struct profile profile = profile_with("agent", text_format(SMALL "%s", (*row)[0]));
-		struct oci_config saved = rewritten_by(&profile, config_with("", ""), &capable).config;
-		struct oci_resources update =
-			config_with("", text_format("'resources':{%s}", (*row)[1])).linux_.resources;
+		struct policy saved = rewritten_by(&profile, config_with("", ""), &capable);
+		struct update update = {
+			.resources =
+				config_with("", text_format("'resources':{%s}", (*row)[1])).linux_.resources
+		};
 
-		assert_ok(profile_apply_to_update(&profile, &saved, &update, &err));
-		assert_string_equal(limits_text(&update), (*row)[2]);
+		assert_ok(profile_apply_to_update(&saved, &capable, &update, &err));
+		assert_string_equal(limits_text(&update.resources), (*row)[2]);
 
-		update = config_with("", "'resources':{'devices':[{'allow':true}]}").linux_.resources;
-		assert_true(profile_apply_to_update(&profile, &saved, &update, &err) < 0);
+		update.resources =
+			config_with("", "'resources':{'devices':[{'allow':true}]}").linux_.resources;
+		assert_true(profile_apply_to_update(&saved, &capable, &update, &err) < 0);
 	}
 }
 
@@ -303,13 +306,13 @@ static void sharing_needs_an_equal(void **state)
 						  .peer_has_private_network =
 							  theirs.settings.network == NETWORK_NONE };
 
-		struct rewritten result = rewritten_by(&ours, config, &facts);
+		struct policy result = rewritten_by(&ours, config, &facts);
 
 		if (*row->refusal) {
 			assert_contains(refusal_of(&ours, &result), row->refusal);
 		} else {
 			assert_string_equal(refusal_of(&ours, &result), "");
-			assert_true(result.policy.private_network);
+			assert_true(result.private_network);
 		}
 	}
 }

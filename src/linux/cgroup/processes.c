@@ -44,10 +44,8 @@ static int await_event(int fd, const char *key, uint64_t value, int64_t deadline
 			return 0;
 		if (time_left(deadline_ms) == 0)
 			return -ETIMEDOUT;
-		/*
-		 * The kernel holds back a notice that follows another closely, and drops
-		 * it with the cgroup.
-		 */
+		/* Look again anyway: the kernel delays frequent notifications, and drops them with the
+		 * cgroup. */
 		TRY(fd_wait(events, POLLPRI, 100));
 	}
 }
@@ -217,13 +215,14 @@ int processes_kill_and_wait(const struct cgroup *cgroup, const struct cgroup_dir
 	return 0;
 }
 
-/* Every directory holds every process, so the first serves. `fd` stays -1 if it is no longer ours. */
-static int open_first(const struct cgroup *cgroup, int *fd, struct error *err)
+/* `fd` stays -1 if the directory is no longer ours. */
+static int open_ours(const struct cgroup *cgroup, const struct cgroup_directory *directory, int *fd,
+		     struct error *err)
 {
 	if (cgroup->directories.count == 0)
 		return fail(err, ENOTSUP, "cannot find the processes of a container that has no cgroup");
 
-	int ownership = directory_open(cgroup, cgroup->directories.items, fd, err);
+	int ownership = directory_open(cgroup, directory, fd, err);
 
 	if (ownership != DIRECTORY_OURS)
 		fd_close(fd);
@@ -234,7 +233,8 @@ int cgroup_list_pids(const struct cgroup *cgroup, oci_ids *pids, struct error *e
 {
 	_cleanup_close_ int fd = -1;
 
-	TRY(open_first(cgroup, &fd, err));
+	/* Every directory holds every process, so the first serves. */
+	TRY(open_ours(cgroup, cgroup->directories.items, &fd, err));
 	*pids = (oci_ids){ 0 };
 
 	int result = fd < 0 ? 0 : subtree_pids(fd, pids);
@@ -244,13 +244,15 @@ int cgroup_list_pids(const struct cgroup *cgroup, oci_ids *pids, struct error *e
 
 int cgroup_signal(const struct cgroup *cgroup, int signal, struct error *err)
 {
+	/* Only v2 has cgroup.kill, which works even where a security module denies our signals. */
+	const struct cgroup_directory *directory = cgroup_v2_directory(cgroup) ?: cgroup->directories.items;
 	_cleanup_close_ int fd = -1;
 
-	TRY(open_first(cgroup, &fd, err));
+	TRY(open_ours(cgroup, directory, &fd, err));
 	if (fd < 0)
 		return 0;
 	if (signal == SIGKILL)
-		return kill_all(cgroup, cgroup->directories.items, fd, err);
+		return kill_all(cgroup, directory, fd, err);
 
 	int result = signal_each(fd, signal);
 

@@ -31,8 +31,14 @@ struct running_hook {
 
 static void running_hook_end(struct running_hook *running)
 {
-	if (running->task.pid > 0)
-		kill(-running->task.pid, SIGKILL);
+	pid_t pid = running->task.pid;
+
+	/*
+	 * A pidfd cannot signal a process group before Linux 6.9. The number is safe here, because nothing
+	 * but await() reaps a hook, and that clears it.
+	 */
+	if (pid > 0 && kill(-pid, SIGKILL) == 0 && running->task.pidfd < 0)
+		waitpid(pid, NULL, 0);
 	task_end(&running->task);
 	fd_close(&running->input);
 	fd_close(&running->its_input);
@@ -80,7 +86,7 @@ static int start(const struct oci_hook *hook, char **default_env, struct running
 		return fail_errno(err, "cannot start a process");
 	if (pid == 0)
 		become_hook(hook, default_env, running->its_input, its_output);
-	running->task = (struct task){ pid, sys_pidfd_open(pid) };
+	running->task = (struct task){ .pid = pid, .pidfd = sys_pidfd_open(pid) };
 	return 0;
 }
 
@@ -127,10 +133,10 @@ static int await(const struct oci_hook *hook, int init_pidfd, struct running_hoo
 				    (long)hook->timeout.value);
 
 		struct pollfd watched[] = {
-			{ init_pidfd, POLLIN },
-			{ running->task.pidfd, POLLIN },
-			{ running->input, POLLOUT },
-			{ running->output, POLLIN },
+			{ .fd = init_pidfd, .events = POLLIN },
+			{ .fd = running->task.pidfd, .events = POLLIN },
+			{ .fd = running->input, .events = POLLOUT },
+			{ .fd = running->output, .events = POLLIN },
 		};
 		int timeout = running->task.pidfd < 0 ? CHECK_INTERVAL_WITHOUT_PIDFD_MS
 			      : hook->timeout.set     ? 1000 - (int)((monotonic_ms() - started) % 1000)

@@ -6,7 +6,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "sys/channel.h"
+#include "protocol/setup_messages.h"
 #include "sys/procfs.h"
 
 #ifndef CLONE_NEWTIME

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "policy/plan.h"
+#include "sys/file.h"
 
 /* Those that the first clone can make. The rest wait for the id maps, the cgroup or a join. */
 int namespaces_clone_flags(const struct namespace_plan *plan);
@@ -14,11 +15,6 @@ bool namespaces_need_second_fork(const struct namespace_plan *plan);
 _must_check_ int namespaces_make_early(struct namespace_plan *plan, struct error *err);
 /* In the cloned process. Asks for id maps over `channel`, and leaves the process non-dumpable. */
 _must_check_ int namespaces_enter(const struct namespace_plan *plan, int channel, struct error *err);
-
-/* From outside, for a process that has just made a user namespace. */
-_must_check_ int id_maps_write(pid_t pid, oci_id_mappings uids, oci_id_mappings gids, struct error *err);
-/* A user namespace with no process in it, for an id-mapped mount. */
-_must_check_ int user_namespace_make(oci_id_mappings uids, oci_id_mappings gids, int *fd, struct error *err);
 
 _must_check_ int host_names_set(const struct oci_config *config, struct error *err);
 _must_check_ int sysctls_set(oci_pairs sysctls, struct error *err);

@@ -21,7 +21,7 @@ static int check_executable(const char *path)
 	return syscall(SYS_faccessat2, fd, "", X_OK, AT_EACCESS | AT_EMPTY_PATH) < 0 ? negative_errno() : 0;
 }
 
-int program_find(const char *name, oci_strings env, const char **path, struct error *err)
+static int find(const char *name, oci_strings env, const char **path, struct error *err)
 {
 	if (strchr(name, '/')) {
 		int result = check_executable(name);
@@ -45,4 +45,11 @@ int program_find(const char *name, oci_strings env, const char **path, struct er
 		}
 	}
 	return fail(err, ENOENT, "exec: \"%s\": executable file not found in $PATH", name);
+}
+
+int program_find(const char *name, oci_strings env, const char **path, struct error *err)
+{
+	int result = find(name, env, path, err);
+
+	return result < 0 ? fail_as(err, ERROR_EXEC, result) : 0;
 }

@@ -7,6 +7,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "policy/profile/profile.h"
 #include "sys/syscalls.h"
 
 void rootfs_close(struct rootfs *rootfs)
@@ -114,35 +115,19 @@ static int set_bindable(const struct rootfs *rootfs, bool bindable, struct error
 	return result < 0 ? fail_code(err, result, "cannot hide the root from its own volumes") : 0;
 }
 
-static bool any_within(oci_strings paths, const char *directory)
-{
-	FOR_EACH (path, paths)
-		if (path_within(path_clean(*path), directory))
-			return true;
-	return false;
-}
-
-static bool has_protected_parts(const struct rootfs_plan *plan, const struct mount_plan *mount)
-{
-	if (!mount_options_readonly(&mount->options))
-		FOR_EACH (other, plan->mounts)
-			if (other > mount && mount_options_readonly(&other->options) &&
-			    path_within(other->destination, mount->destination))
-				return true;
-	return any_within(plan->spec->masked_paths, mount->destination) ||
-	       any_within(plan->spec->readonly_paths, mount->destination);
-}
-
-/* A mount can cover the link that led to it. Its masks and read-only parts would then miss it. */
+/* The profile refuses this where it can see it (judge_mount_points). A link may have appeared since. */
 static int check_way_has_no_link(const struct rootfs *rootfs, const struct mount_plan *mount,
 				 struct error *err)
 {
+	const struct oci_config *config = &rootfs->plan->policy->config;
+	size_t index = (size_t)(mount - rootfs->plan->mounts.items);
 	_cleanup_close_ int fd = root_resolve_without_links(&rootfs->root, mount->spec->destination, 0);
 
-	if (fd >= 0 || fd == -ENOENT || fd == -ENOTDIR || !has_protected_parts(rootfs->plan, mount))
+	if (fd >= 0 || fd == -ENOENT || fd == -ENOTDIR || index >= config->mounts.count ||
+	    !mount_has_protected_parts(config, index))
 		return 0;
 	if (fd == -ELOOP)
-		return fail(err, EREFUSED,
+		return fail(err, ELOOP,
 			    "parts of it are protected, and the way there has a link; mount it where the "
 			    "link leads");
 	return fail_code(err, fd, "cannot examine the mount point");

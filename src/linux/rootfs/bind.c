@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/list.h"
-#include "sys/channel.h"
+#include "protocol/setup_messages.h"
 #include "sys/syscalls.h"
 
 #define ATTRIBUTES_RESTRICTING (MOUNT_ATTR_RDONLY | ATTRIBUTES_INERT | MOUNT_ATTR_NOSYMFOLLOW)
@@ -15,7 +15,7 @@ int bind_clone_source(const struct mount_plan *mount, int user_namespace, int *t
 
 	if (source < 0 || fd_identify(source, &found) < 0)
 		return fail_errno(err, "cannot open the source");
-	if (mount->judged.id.inode != 0 && !file_id_equal(found, mount->judged.id))
+	if (mount->judged_id.inode != 0 && !file_id_equal(found, mount->judged_id))
 		return fail(err, ESTALE, "the source has changed since the profile judged it");
 
 	_cleanup_close_ int clone = mount_clone(source, mount->options.recursive);
@@ -72,7 +72,7 @@ int bind_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int 
 {
 	_cleanup_close_ int target = -1;
 	struct stat status;
-	int mapping = mount->judged.owner_mapping.set ? (int)mount->judged.owner_mapping.value : -1;
+	int mapping = mount->owner_mapping;
 	int result = mount->options.idmap ? -EACCES : bind_clone_source(mount, mapping, tree, err);
 
 	if (result == -EACCES)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/plan.h"
+#include "sys/file.h"
 #include "sys/root.h"
 
 struct rootfs {

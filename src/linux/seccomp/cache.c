@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "sys/file.h"
 
 #define SLOTS 128
 #define MAX_ENTRY_SIZE (96 * KIB)

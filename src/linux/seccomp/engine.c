@@ -15,6 +15,8 @@
 #include "linux/seccomp/calls.h"
 #include "linux/seccomp/library.h"
 #include "linux/seccomp/rules.h"
+#include "sys/file.h"
+#include "sys/stamp.h"
 
 /* libseccomp's binary tree gains nothing on fewer rules, and version 2.5 miscompiles an empty tree. */
 #define FEWEST_RULES_FOR_A_TREE 32
@@ -280,7 +282,7 @@ static const char *cache_key(struct oci_seccomp config, bool native_only)
 	struct json *key = document_encode(&oci_seccomp_schema, &config);
 
 	json_append(key, "nativeOnly", json_bool(native_only));
-	json_append(key, "runtime", json_string(PACKAGE_VERSION " " GIT_COMMIT));
+	json_append(key, "runtime", json_string(PACKAGE_VERSION " " BUILD_COMMIT));
 	return document_print(key, 0);
 }
 

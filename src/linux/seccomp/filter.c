@@ -1,6 +1,7 @@
 #include "linux/seccomp/filter.h"
 
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/list.h"
 #include "base/text.h"
@@ -10,7 +11,20 @@
 #include "linux/seccomp/lists.h"
 #include "linux/seccomp/rules.h"
 
-static int compile_profile(const struct syscall_policy *policy, bool watch_denials, struct filter *filter,
+#define WAIT_KILLABLE_RECV (1U << 5) /* SECCOMP_FILTER_FLAG_, since Linux 5.19 */
+
+/* With that flag, a signal no longer turns a denied call into EINTR once the monitor has received it. */
+static unsigned listener_flags(void)
+{
+	unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE_RECV;
+
+	/* The kernel checks the flags before it reads the program. */
+	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, NULL) < 0 && errno == EFAULT)
+		return flags;
+	return SECCOMP_FILTER_FLAG_NEW_LISTENER;
+}
+
+static int compile_profile(const struct syscall_policy *policy, bool report_denials, struct filter *filter,
 			   struct error *err)
 {
 	bpf_draft draft = { 0 };
@@ -20,14 +34,13 @@ static int compile_profile(const struct syscall_policy *policy, bool watch_denia
 	to.missing = bpf_return(&draft, SECCOMP_RET_ERRNO | ENOSYS);
 	to.no_protocol = bpf_return(&draft, SECCOMP_RET_ERRNO | EPROTONOSUPPORT);
 	to.no_listener = bpf_return(&draft, SECCOMP_RET_ERRNO | EPERM);
-	to.denied = watch_denials ? bpf_return(&draft, SECCOMP_RET_USER_NOTIF) : to.no_listener;
+	to.denied = report_denials ? bpf_return(&draft, SECCOMP_RET_USER_NOTIF) : to.no_listener;
 	to.allowed = bpf_return(&draft, SECCOMP_RET_ALLOW);
 	TRY(list_emit(&draft, policy, &to, &start, err));
 	bpf_finish(&draft, start, filter);
 
 	/* Whether to slow the workload down against speculation stays the choice of the engine's filter. */
-	filter->flags =
-		SECCOMP_FILTER_FLAG_SPEC_ALLOW | (watch_denials ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0);
+	filter->flags = SECCOMP_FILTER_FLAG_SPEC_ALLOW | (report_denials ? listener_flags() : 0);
 	return 0;
 }
 
@@ -95,7 +108,7 @@ static void let_profile_load(struct filters *filters)
 }
 
 static int compile_both(const struct oci_seccomp *engine, const struct syscall_policy *policy,
-			bool watch_denials, struct filters *filters, struct error *err)
+			bool report_denials, struct filters *filters, struct error *err)
 {
 	bool enforced = policy->enforced && policy->list != SYSCALLS_ENGINE;
 	struct filters made = { 0 };
@@ -103,11 +116,11 @@ static int compile_both(const struct oci_seccomp *engine, const struct syscall_p
 	if (!text_empty(engine->default_action) || engine->syscalls.count > 0)
 		TRY(engine_compile(engine, enforced, &made.engine, err));
 	if (made.engine.flags & SECCOMP_FILTER_FLAG_NEW_LISTENER)
-		watch_denials = false;
+		report_denials = false;
 	if (enforced)
-		TRY(compile_profile(policy, watch_denials, &made.profile, err));
+		TRY(compile_profile(policy, report_denials, &made.profile, err));
 	if (enforced && made.engine.code) {
-		if (watch_denials)
+		if (report_denials)
 			TRY(leave_denials_to_profile(policy, &made.engine, err));
 		let_profile_load(&made);
 	}
@@ -133,7 +146,8 @@ int filters_compile_watched(const struct oci_seccomp *engine, const struct sysca
 
 int filter_load(const struct filter *filter, int *listener, struct error *err)
 {
-	struct sock_fprog program = { (unsigned short)filter->length, (struct sock_filter *)filter->code };
+	struct sock_fprog program = { .len = (unsigned short)filter->length,
+				      .filter = (struct sock_filter *)filter->code };
 	bool listens = filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER;
 
 	*listener = -1;
@@ -155,7 +169,8 @@ struct denial denial_describe(const struct seccomp_data *call)
 {
 	const struct call *known = call->arch == NATIVE_AUDIT_ARCH ? call_by_number(call->nr) : NULL;
 
-	return known ? (struct denial){ known->name, EPERM } : (struct denial){ "unknown", ENOSYS };
+	return known ? (struct denial){ .name = known->name, .code = EPERM }
+		     : (struct denial){ .name = "unknown", .code = ENOSYS };
 }
 
 struct oci_seccomp_features filter_features(void)

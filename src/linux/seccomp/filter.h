@@ -27,9 +27,9 @@ _must_check_ int filters_compile(const struct oci_seccomp *engine, const struct 
 _must_check_ int filter_load(const struct filter *filter, int *listener, struct error *err);
 
 /*
- * As filters_compile, for a supervisor: the profile's filter wants a listener and notifies it of each denial
- * worth reporting, and the engine's leaves those calls to it. The kernel allows a process one listener,
- * so if the engine's filter wants it, the result is that of filters_compile.
+ * As filters_compile, for a container with a monitor: the profile's filter wants a listener and notifies it
+ * of each denial worth reporting, and the engine's leaves those calls to it. The kernel allows a process one
+ * listener, so if the engine's filter wants it, the result is that of filters_compile.
  */
 _must_check_ int filters_compile_watched(const struct oci_seccomp *engine,
 					 const struct syscall_policy *policy, struct filters *filters,

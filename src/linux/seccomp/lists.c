@@ -8,6 +8,7 @@
  */
 #include "linux/seccomp/lists.h"
 
+#include <fcntl.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
 #include <sys/ioctl.h>

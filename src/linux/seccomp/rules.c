@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/list.h"
 #include "base/text.h"

@@ -19,14 +19,17 @@ void change_add(struct rewrite *rewrite, enum change_kind kind, const char *sett
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	LIST_APPEND(rewrite->changes, (struct change){ kind, setting, text_copy(text) });
+	LIST_APPEND(rewrite->changes,
+		    (struct change){ .kind = kind, .setting = setting, .text = text_copy(text) });
 }
 
 int changes_check(const struct profile *profile, change_list changes, struct error *err)
 {
 	FOR_EACH (change, changes)
 		if (change->kind == CHANGE_REFUSAL)
-			return fail(err, EREFUSED, "profile \"%s\" refuses %s", profile->name, change->text);
+			return fail_as(
+				err, ERROR_REFUSAL,
+				fail(err, EPERM, "profile \"%s\" refuses %s", profile->name, change->text));
 	return 0;
 }
 
@@ -49,8 +52,9 @@ int changes_from_json(const struct json *saved, change_list *changes, struct err
 	change_list result = { 0 };
 
 	for (const struct json *item = saved ? saved->first : NULL; item; item = item->next) {
-		struct change change = { CHANGE_NOTE, json_text(json_member(item, "setting")),
-					 json_text(json_member(item, "text")) };
+		struct change change = { .kind = CHANGE_NOTE,
+					 .setting = json_text(json_member(item, "setting")),
+					 .text = json_text(json_member(item, "text")) };
 
 		if (!change.text)
 			return fail(err, EINVAL, "the container's saved changes are damaged");

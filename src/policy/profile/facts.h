@@ -1,8 +1,8 @@
-/* All that the rewrite knows about the host and the image. */
+/* All that the rewrite knows about the caller, the host and the image. src/host gathers it. */
 #pragma once
 
 #include "policy/config/namespace_types.h"
-#include "sys/file.h"
+#include "policy/layout.h"
 
 struct profile;
 
@@ -31,16 +31,23 @@ struct host_file {
 	struct device_number device;
 };
 
+enum link_place {
+	LINK_NONE,
+	LINK_IN_IMAGE,
+	LINK_IN_VOLUME,
+};
+
 struct source_facts {
 	int error; /* the errno of a source that could not be examined */
 	struct file_id id;
 	struct host_file file;
 	bool is_directory;
 	uint32_t uid, gid;
-	bool can_map_owner; /* tried only where source_wants_owner_mapped says so */
-	struct oci_int owner_mapping;
-	oci_strings state_paths;          /* from it to agentbox's own; "" if it is at or inside that */
-	bool brings_rootfs;               /* and so whatever will be mounted in it */
+	bool can_map_owner;               /* tried only where source_wants_owner_mapped says so */
+	int owner_mapping;                /* with that, a descriptor: the user namespace to id-map it with */
+	oci_strings state_paths;          /* agentbox's state below it; "" if it is at or inside that */
+	bool brings_rootfs;               /* the container's root lies below it */
+	enum link_place link_on_the_way;  /* to its destination */
 	OCI_LIST(struct host_file) below; /* the mounts that a recursive bind brings, except ordinary ones */
 };
 
@@ -61,7 +68,15 @@ struct image_facts {
 	bool home_writable; /* for the final user */
 };
 
+/* What the caller asks for that is not in the config. */
+struct caller_facts {
+	const struct layout *layout; /* NULL unless the caller is `sandbox` */
+	struct service_policy service;
+	bool no_pivot;
+};
+
 struct facts {
+	struct caller_facts caller;
 
 	bool limits_pids, limits_memory, limits_swap, limits_cpu; /* what the cgroup can do */
 	bool host_has_swap;
@@ -72,8 +87,3 @@ struct facts {
 	struct image_facts image;
 	const char *id; /* the container's; NULL if it has none yet */
 };
-
-/* The facts that `exec`, `update` and `doctor` need too. */
-device_numbers host_devices_matching(oci_strings globs);
-bool host_root_is_real(void);
-bool host_has_swap(void);

@@ -62,25 +62,40 @@ static struct rewrite rewrite_of(const struct profile *profile, const struct oci
 				 const struct facts *facts)
 {
 	return (struct rewrite){
-		profile, &profile->settings, facts, *config, { .hardened = profile->hardened }
+		.profile = profile,
+		.settings = &profile->settings,
+		.facts = facts,
+		.config = *config,
+		.policy = { .profile = profile, .hardened = profile->hardened },
 	};
 }
 
+static void rewrite_caller(struct rewrite *rewrite)
+{
+	const struct caller_facts *caller = &rewrite->facts->caller;
+
+	if (caller->no_pivot)
+		refuse(rewrite, NULL,
+		       "--no-pivot: the host's mounts would stay beneath the root; " ONLY_UNHARDENED);
+	if (caller->service.notify_directory)
+		note(rewrite, NULL, "NOTIFY_SOCKET is mounted at /run/notify, and passes on only READY=1");
+}
+
 void profile_rewrite(const struct profile *profile, const struct oci_config *config,
-		     const struct facts *facts, struct rewritten *rewritten)
+		     const struct facts *facts, struct policy *policy)
 {
 	struct rewrite rewrite = rewrite_of(profile, config, facts);
 
 	if (profile->hardened) {
 		rewrite.config.linux_.set = true;
-		/*
-		 * The process goes first, so that the refusal that --privileged meets is
-		 * the one that names it.
+		/* --privileged breaks several rules. The process goes first, as its refusal names that flag.
 		 */
 		rewrite_process(&rewrite);
 		rewrite_namespaces(&rewrite);
+		rewrite_layout(&rewrite);
 		rewrite_root(&rewrite);
 		rewrite_mounts(&rewrite);
+		judge_mount_points(&rewrite);
 		rewrite_devices(&rewrite);
 		rewrite_raw_resources(&rewrite);
 		rewrite_limits(&rewrite);
@@ -88,8 +103,13 @@ void profile_rewrite(const struct profile *profile, const struct oci_config *con
 		rewrite_syscalls(&rewrite);
 		judge_cache_allocation(&rewrite);
 		judge_annotations(&rewrite);
+		rewrite_caller(&rewrite);
 	}
-	*rewritten = (struct rewritten){ rewrite.config, rewrite.policy, rewrite.changes };
+	*policy = rewrite.policy;
+	policy->config = rewrite.config;
+	policy->changes = rewrite.changes;
+	policy->service = facts->caller.service;
+	policy->no_pivot = facts->caller.no_pivot;
 }
 
 static int check_changes(const struct rewrite *rewrite, struct error *err)
@@ -100,11 +120,12 @@ static int check_changes(const struct rewrite *rewrite, struct error *err)
 	return 0;
 }
 
-int profile_apply_to_exec(const struct profile *profile, const struct oci_config *saved,
-			  struct oci_process *process, struct error *err)
+int profile_apply_to_exec(const struct policy *policy, const struct facts *facts, struct oci_process *process,
+			  struct error *err)
 {
-	struct facts facts = { 0 };
-	struct rewrite rewrite = rewrite_of(profile, saved, &facts);
+	const struct profile *profile = policy->profile;
+	const struct oci_config *saved = &policy->config;
+	struct rewrite rewrite = rewrite_of(profile, saved, facts);
 	uint64_t pids = profile->settings.pids;
 
 	if (!profile->hardened)
@@ -116,7 +137,6 @@ int profile_apply_to_exec(const struct profile *profile, const struct oci_config
 		FOR_EACH (rlimit, saved->process.rlimits)
 			if (text_equal(rlimit->type, "RLIMIT_NPROC") && rlimit->hard < pids)
 				pids = rlimit->hard;
-		facts.root_is_host_root = host_root_is_real();
 		limit_pids_by_rlimit(&rewrite, pids);
 	}
 	TRY(check_changes(&rewrite, err));
@@ -124,19 +144,23 @@ int profile_apply_to_exec(const struct profile *profile, const struct oci_config
 	return 0;
 }
 
-int profile_apply_to_update(const struct profile *profile, const struct oci_config *saved,
-			    struct oci_resources *resources, struct error *err)
+int profile_apply_to_update(const struct policy *policy, const struct facts *facts, struct update *update,
+			    struct error *err)
 {
-	struct facts facts = { .allowed_devices = host_devices_matching(profile->settings.allow_devices) };
-	struct rewrite rewrite =
-		rewrite_of(profile, &(struct oci_config){ .linux_.resources = *resources }, &facts);
+	struct oci_config asked = {
+		.linux_.resources = update->resources,
+		.linux_.intel_rdt = { .l3_cache_schema = update->l3_cache_schema,
+				      .mem_bw_schema = update->mem_bw_schema },
+	};
+	struct rewrite rewrite = rewrite_of(policy->profile, &asked, facts);
 
-	if (!profile->hardened)
+	if (!policy->hardened)
 		return 0;
 	rewrite_devices(&rewrite);
 	rewrite_raw_resources(&rewrite);
-	rewrite_updated_limits(&rewrite, &saved->linux_.resources);
+	rewrite_updated_limits(&rewrite, &policy->config.linux_.resources);
+	judge_cache_allocation(&rewrite);
 	TRY(check_changes(&rewrite, err));
-	*resources = rewrite.config.linux_.resources;
+	update->resources = rewrite.config.linux_.resources;
 	return 0;
 }

@@ -10,7 +10,7 @@ struct rewrite {
 	const struct settings *settings;
 	const struct facts *facts;
 	struct oci_config config;
-	struct policy policy;
+	struct policy policy; /* gets the config and the changes at the end */
 	change_list changes;
 };
 
@@ -29,7 +29,10 @@ void change_add(struct rewrite *rewrite, enum change_kind kind, const char *sett
 
 void rewrite_process(struct rewrite *rewrite);
 void rewrite_namespaces(struct rewrite *rewrite);
+void rewrite_layout(struct rewrite *rewrite);
 void rewrite_mounts(struct rewrite *rewrite);
+/* After every mask has been added. */
+void judge_mount_points(struct rewrite *rewrite);
 void rewrite_root(struct rewrite *rewrite);
 void rewrite_devices(struct rewrite *rewrite);
 void rewrite_limits(struct rewrite *rewrite);

@@ -1,8 +1,13 @@
-/* The settings that a process beside the container carries out. */
+/* The settings that the monitor and the gateway carry out. */
 #include "policy/profile/quantity.h"
 #include "policy/profile/rewrite.h"
 
-/* Anyone can write the type, but only the engine knows the id beforehand. */
+#include "policy/config/host_rules.h"
+
+/*
+ * A pod's author can set the annotation that gives the container's type. They cannot set the sandbox id to
+ * the container's own, which only the engine knows beforehand.
+ */
 static bool is_pause_container(const struct rewrite *rewrite)
 {
 	static const struct {
@@ -30,7 +35,7 @@ static bool has_cgroup(const struct facts *facts)
 static void set_clocks(struct rewrite *rewrite)
 {
 	const struct settings *settings = rewrite->settings;
-	struct monitor_policy *supervision = &rewrite->policy.monitor;
+	struct monitor_policy *monitor = &rewrite->policy.monitor;
 
 	if (settings->timeout == NO_LIMIT && settings->cpu_time == NO_LIMIT)
 		return;
@@ -38,8 +43,8 @@ static void set_clocks(struct rewrite *rewrite)
 		note(rewrite, "timeout", "a pod's pause container has no time limit");
 		return;
 	}
-	supervision->timeout_ms = settings->timeout;
-	supervision->cpu_time_ms = settings->cpu_time;
+	monitor->timeout_ms = settings->timeout;
+	monitor->cpu_time_ms = settings->cpu_time;
 	if (settings->timeout != NO_LIMIT)
 		changed(rewrite, "timeout", "limited its life to %s", duration_text(settings->timeout));
 	if (settings->cpu_time != NO_LIMIT && has_cgroup(rewrite->facts))
@@ -52,7 +57,7 @@ static void set_gateway(struct rewrite *rewrite)
 {
 	const struct settings *settings = rewrite->settings;
 	const struct namespace_facts *network = &rewrite->facts->namespaces[NAMESPACE_NETWORK];
-	struct monitor_policy *supervision = &rewrite->policy.monitor;
+	struct monitor_policy *monitor = &rewrite->policy.monitor;
 
 	if (!rewrite->policy.private_network) {
 		if (settings->allow_hosts.count > 0)
@@ -73,13 +78,20 @@ static void set_gateway(struct rewrite *rewrite)
 		rewrite->policy.gateway_resolves = network->peer->settings.allow_hosts.count > 0;
 		return;
 	}
-	supervision->allow_hosts = settings->allow_hosts;
+	if (settings->allow_hosts.count > HOST_RULES_MAX)
+		refuse(rewrite, "allow-hosts",
+		       "%zu entries in \"allow-hosts\", which are more than the limit of %d",
+		       settings->allow_hosts.count, HOST_RULES_MAX);
+	if (settings->inbound.count > MOST_INBOUND_PORTS)
+		refuse(rewrite, "inbound", "%zu ports in \"inbound\", which are more than the limit of %d",
+		       settings->inbound.count, MOST_INBOUND_PORTS);
+	monitor->allow_hosts = settings->allow_hosts;
 	rewrite->policy.gateway_resolves = settings->allow_hosts.count > 0;
 	FOR_EACH (text, settings->inbound) {
 		uint64_t port;
 
 		if (parse_uint(*text, UINT16_MAX, &port))
-			LIST_APPEND(supervision->inbound, (uint32_t)port);
+			LIST_APPEND(monitor->inbound, (uint32_t)port);
 	}
 	if (settings->allow_hosts.count > 0)
 		changed(rewrite, "allow-hosts", "opened a way out to %s",
@@ -94,5 +106,5 @@ void rewrite_monitor(struct rewrite *rewrite)
 	set_clocks(rewrite);
 	set_gateway(rewrite);
 	rewrite->policy.monitor.audit = rewrite->settings->audit;
-	rewrite->policy.monitor.reports = rewrite->settings->audit != NULL;
+	rewrite->policy.monitor.reports = rewrite->settings->audit || rewrite->policy.sandbox;
 }

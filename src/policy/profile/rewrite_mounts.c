@@ -15,7 +15,7 @@ static const struct filesystem {
 	{ "proc", "/proc" },      { "sysfs", "/sys", true }, { "tmpfs" },
 };
 
-struct subject {
+struct judged_mount {
 	struct oci_mount *mount;
 	const char *destination; /* clean */
 	struct mount_options options;
@@ -23,13 +23,13 @@ struct subject {
 };
 
 /* What the mounts add up to. */
-struct tally {
+struct mount_tally {
 	oci_strings masks, volumes, devices;
 	bool shared;
 	bool nodes_outside_dev; /* so any tmpfs may have to hold one */
 };
 
-static void replace_options(struct subject *subject, oci_strings unwanted, const char *wanted)
+static void replace_options(struct judged_mount *subject, oci_strings unwanted, const char *wanted)
 {
 	oci_strings options = { 0 };
 
@@ -42,7 +42,7 @@ static void replace_options(struct subject *subject, oci_strings unwanted, const
 }
 
 /* Sets an attribute on the mount and on all below it. Returns whether that was a change. */
-static bool force(struct subject *subject, uint64_t attribute, const char *option, const char *opposite)
+static bool force(struct judged_mount *subject, uint64_t attribute, const char *option, const char *opposite)
 {
 	if (subject->options.tree.set & attribute)
 		return false;
@@ -66,7 +66,8 @@ static const struct filesystem *find_filesystem(const char *type)
 	return NULL;
 }
 
-static void forbid_suid_and_devices(struct subject *subject, bool keeps_devices, struct tally *tally)
+static void forbid_suid_and_devices(struct judged_mount *subject, bool keeps_devices,
+				    struct mount_tally *tally)
 {
 	const struct mount_options *options = &subject->options;
 	uint64_t wanted = MOUNT_ATTR_NOSUID | (keeps_devices ? 0 : MOUNT_ATTR_NODEV);
@@ -84,7 +85,8 @@ static void forbid_suid_and_devices(struct subject *subject, bool keeps_devices,
 	LIST_APPEND(tally->volumes, subject->destination);
 }
 
-static void rewrite_filesystem(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+static void rewrite_filesystem(struct rewrite *rewrite, struct judged_mount *subject,
+			       struct mount_tally *tally)
 {
 	const struct filesystem *filesystem = find_filesystem(subject->mount->type);
 	const char *type = subject->mount->type ?: "", *destination = subject->destination;
@@ -152,7 +154,7 @@ static const char *refusal_reason(const struct host_file *file, bool readonly)
 	return NULL;
 }
 
-static void refuse_bind(struct rewrite *rewrite, const struct subject *subject, const char *reason,
+static void refuse_bind(struct rewrite *rewrite, const struct judged_mount *subject, const char *reason,
 			const char *path)
 {
 	refuse(rewrite, "allow-mounts",
@@ -160,7 +162,7 @@ static void refuse_bind(struct rewrite *rewrite, const struct subject *subject, 
 	       subject->mount->source, reason, text_equal(path, subject->mount->source) ? "it" : path);
 }
 
-static void mask_within(const struct subject *subject, const char *host_path, struct tally *tally)
+static void mask_within(const struct judged_mount *subject, const char *host_path, struct mount_tally *tally)
 {
 	const char *top = subject->source->file.path;
 
@@ -170,7 +172,7 @@ static void mask_within(const struct subject *subject, const char *host_path, st
 }
 
 /* Engines bind /sys, read-only, where a user namespace cannot mount its own. That brings debugfs and more. */
-static void confine_sys(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+static void confine_sys(struct rewrite *rewrite, struct judged_mount *subject, struct mount_tally *tally)
 {
 	oci_strings usual = usual_masked_paths();
 
@@ -185,17 +187,17 @@ static void confine_sys(struct rewrite *rewrite, struct subject *subject, struct
 }
 
 /* Whoever can write the state chooses what the runtime kills, removes and runs. */
-static void hide_state(struct rewrite *rewrite, const struct subject *subject, const char *below,
-		       struct tally *tally)
+static void hide_state(struct rewrite *rewrite, const struct judged_mount *subject, const char *below,
+		       struct mount_tally *tally)
 {
-	/* A mask cannot be moved aside, but a directory above it can. */
+	/* A mask cannot be renamed, as it is a mount point. A writable directory above it can. */
 	if (!*below || (strchr(below + 1, '/') && !mount_options_readonly(&subject->options)))
 		refuse_bind(rewrite, subject, "it leads to agentbox's own state", subject->source->file.path);
 	else
 		LIST_APPEND(tally->masks, path_clean(text_format("%s/%s", subject->destination, below)));
 }
 
-static void judge_source(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+static void judge_source(struct rewrite *rewrite, struct judged_mount *subject, struct mount_tally *tally)
 {
 	const struct host_file *top = &subject->source->file;
 	const char *reason = refusal_reason(top, mount_options_readonly(&subject->options));
@@ -228,7 +230,7 @@ static void judge_source(struct rewrite *rewrite, struct subject *subject, struc
 	}
 }
 
-static void rewrite_bind(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+static void rewrite_bind(struct rewrite *rewrite, struct judged_mount *subject, struct mount_tally *tally)
 {
 	const struct host_file *file = &subject->source->file;
 	oci_strings engine_files = STRINGS("/etc/hostname", "/etc/hosts", "/etc/resolv.conf");
@@ -262,7 +264,7 @@ static bool is_container_mapping(oci_id_mappings mappings, oci_id_mappings conta
 		memcmp(mappings.items, container.items, mappings.count * sizeof(*mappings.items)) == 0);
 }
 
-static void rewrite_mount(struct rewrite *rewrite, struct subject *subject, struct tally *tally)
+static void rewrite_mount(struct rewrite *rewrite, struct judged_mount *subject, struct mount_tally *tally)
 {
 	const struct oci_linux *linux_ = &rewrite->config.linux_;
 
@@ -301,12 +303,12 @@ bool source_wants_owner_mapped(const struct profile *profile, const struct oci_c
 	       id_outside(config->linux_.uid_mappings, 0, &root) && source->uid != root;
 }
 
-static struct oci_int map_owner(struct rewrite *rewrite, const struct subject *subject)
+static bool map_owner(struct rewrite *rewrite, const struct judged_mount *subject)
 {
 	const struct source_facts *source = subject->source;
 
 	if (!source_wants_owner_mapped(rewrite->profile, &rewrite->config, subject->mount, source))
-		return (struct oci_int){ 0 };
+		return false;
 	if (source->can_map_owner)
 		changed(rewrite, "volume-owner", "made the owner of %.200s, %u:%u, appear as root",
 			subject->destination, source->uid, source->gid);
@@ -315,27 +317,29 @@ static struct oci_int map_owner(struct rewrite *rewrite, const struct subject *s
 		     "%.200s belongs to uid %u and cannot be id-mapped here, so root cannot write to it; "
 		     "run as that user (--user), or change its owner",
 		     subject->destination, source->uid);
-	return source->owner_mapping;
+	return source->can_map_owner;
 }
 
 void rewrite_mounts(struct rewrite *rewrite)
 {
 	struct oci_config *config = &rewrite->config;
 	const char *propagation = config->linux_.rootfs_propagation;
-	struct tally tally = { 0 };
+	struct mount_tally tally = { 0 };
 
 	FOR_EACH (node, config->linux_.devices)
 		tally.nodes_outside_dev |= !path_within(path_clean(node->path), "/dev");
 	LIST_UNSHARE(config->mounts);
 	for (size_t i = 0; i < config->mounts.count; i++) {
 		struct oci_mount *mount = &config->mounts.items[i];
-		struct subject subject = { mount, path_clean(mount->destination),
-					   .source = &rewrite->facts->sources[i] };
+		struct judged_mount subject = { .mount = mount,
+						.destination = path_clean(mount->destination),
+						.source = &rewrite->facts->sources[i] };
 
 		mount_options_parse(mount, &subject.options);
 		rewrite_mount(rewrite, &subject, &tally);
 		LIST_APPEND(rewrite->policy.judged_sources,
-			    (struct judged_source){ subject.source->id, map_owner(rewrite, &subject) });
+			    (struct judged_source){ .id = subject.source->id,
+						    .owner_as_root = map_owner(rewrite, &subject) });
 	}
 	if (tally.volumes.count > 0)
 		changed(rewrite, NULL, "added nosuid and nodev to %s", strings_join(tally.volumes, ", "));

@@ -122,7 +122,8 @@ static void add_scratch(struct rewrite *rewrite)
 
 static void make_ephemeral(struct rewrite *rewrite)
 {
-	rewrite->policy.root.kind = ROOT_OVERLAY;
+	if (rewrite->policy.root.kind == ROOT_AS_GIVEN)
+		rewrite->policy.root.kind = ROOT_OVERLAY;
 	changed(rewrite, "rootfs", "sent writes to the root to the scratch space, to be thrown away");
 	if (!rewrite->settings->scratch_exec)
 		note(rewrite, "scratch-exec",
@@ -136,11 +137,17 @@ void rewrite_root(struct rewrite *rewrite)
 	if (rewrite->facts->image.is_host_root && !strings_contain(rewrite->settings->allow_mounts, "/"))
 		refuse(rewrite, "allow-mounts",
 		       "the host's root as the container's; list / in \"allow-mounts\" to accept the risk");
+	if (rewrite->policy.root.kind == ROOT_OVERLAY)
+		changed(rewrite, "rootfs", "put an overlay on the image, which is never written to");
+	if (rewrite->policy.root.kind == ROOT_EMPTY)
+		changed(rewrite, "rootfs", "made a new root in the scratch space, for the mounts to fill");
 	if (rewrite->settings->rootfs == ROOTFS_READONLY && !config->root.readonly) {
 		config->root.readonly = true;
 		changed(rewrite, "rootfs", "made the root read-only");
 	}
-	if (rewrite->settings->rootfs == ROOTFS_EPHEMERAL && !config->root.readonly)
+	/* A sandbox never writes to its image, whatever "rootfs" says. */
+	if ((rewrite->settings->rootfs == ROOTFS_EPHEMERAL || rewrite->policy.sandbox) &&
+	    !config->root.readonly)
 		make_ephemeral(rewrite);
 	rewrite->policy.scratch.size = rewrite->settings->scratch;
 	rewrite->policy.scratch.executable = rewrite->settings->scratch_exec;

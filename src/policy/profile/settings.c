@@ -17,7 +17,8 @@ static int read_capability(const char **item, struct error *err)
 	const char *name = strncasecmp(*item, "CAP_", 4) == 0 ? *item : text_format("CAP_%s", *item);
 	int number = capability_number(name);
 
-	if (number < 0)
+	/* The libcap that is loaded may know more capabilities than the one that we were built with. */
+	if (number < 0 || (size_t)number >= capability_names().count)
 		return fail(err, EINVAL, "unknown capability \"%.64s\"; the nearest is %s", *item,
 			    nearest_word(name, capability_names()));
 	*item = capability_names().items[number];

@@ -22,7 +22,8 @@ int container_open_init(const struct state *state, int *pidfd, struct error *err
 	return 0;
 }
 
-/* Takes over `found`, which is O_PATH or a copy: once the workload runs, it may be anything. */
+/* Closes `found`. Once the workload runs it may be any file, so it is checked before it is opened for
+ * reading. */
 static int open_if_namespace(int found, uint64_t inode)
 {
 	_cleanup_close_ int fd = found;
@@ -105,8 +106,8 @@ int container_find_by_namespace(const char *state_root, int type, uint64_t inode
 		struct error ignored;
 
 		/*
-		 * The oldest is the one that the others joined.
-		 * Engines keep other runtimes' states here too.
+		 * The oldest is the one that the others joined. A state that does not open is skipped,
+		 * because engines keep other runtimes' states here too.
 		 */
 		if (container_open(state_root, *id, CONTAINER_READ, &other, &ignored) == 0 &&
 		    other.state.ready && has_namespace(&other.state, type, inode) &&

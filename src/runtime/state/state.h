@@ -5,9 +5,10 @@
 
 #include "libocispec/oci.h"
 #include "policy/config/cgroup_location.h"
+#include "policy/policy.h"
 #include "sys/file.h"
 
-#define STATE_FORMAT 1
+#define STATE_FORMAT 2
 /* Init listens here until `start`, which removes it. */
 #define START_SOCKET "start.sock"
 
@@ -30,16 +31,13 @@ struct state {
 	uint64_t start_time;
 	bool ready; /* `create` has finished */
 
-	uint32_t supervisor_pid; /* 0 for none */
-	uint64_t supervisor_start_time;
-	const char *audit;
-	bool reports; /* the supervisor wants to hear of denials */
+	uint32_t monitor_pid; /* 0 for none */
+	uint64_t monitor_start_time;
+	uint32_t monitor_version; /* of its socket */
+	bool sandbox;             /* its monitor removes it */
 
 	struct cgroup cgroup;
 	const char *rdt_group, *rdt_monitor; /* resctrl directories that are ours to remove */
-
-	const struct json *profile; /* from profile_to_json */
-	const struct json *changes; /* from changes_to_json */
 
 	/* Inodes of namespaces; 0 for none. The engine's network is 0 when it is the host's. */
 	uint64_t engine_network, private_network;
@@ -51,6 +49,13 @@ struct state {
 	bool has_poststop_hooks;
 	/* Without a mount namespace: the id of the host's mount that ours covers. Otherwise 0. */
 	uint64_t mount_under_rootfs;
+
+	/* Format 1 has no policy file. It keeps these parts of the policy here, and the config in a file. */
+	struct {
+		const struct json *profile, *changes;
+		const char *audit;
+		bool reports;
+	} format_1;
 };
 
 extern const struct schema state_schema;
@@ -65,10 +70,11 @@ struct container {
 	const char *state_root;
 	int dir;
 	bool locked;
+	int active_lock; /* from container_hold_active, or -1 */
 	struct state state;
 };
 
-#define CONTAINER_INIT ((struct container){ .dir = -1 })
+#define CONTAINER_INIT ((struct container){ .dir = -1, .active_lock = -1 })
 
 enum container_access {
 	CONTAINER_READ,
@@ -84,9 +90,12 @@ _must_check_ int container_claim(const char *state_root, const char *id, struct 
 /* -ENOENT, "container does not exist", for an unknown id. */
 _must_check_ int container_open(const char *state_root, const char *id, enum container_access access,
 				struct container *container, struct error *err);
-/* For `delete --force`: settles for the first record, or for none, if the state is damaged or missing. */
+/* For `delete --force`. If the state is damaged or missing, it uses the draft, or else an empty state. */
 _must_check_ int container_salvage(const char *state_root, const char *id, struct container *container,
 				   struct error *err);
+/* Opens and locks the directory of a container whose state is in memory. */
+_must_check_ int container_reopen(const char *state_root, const struct state *state,
+				  struct container *container, struct error *err);
 /* -ENOENT if the container was deleted meanwhile. */
 _must_check_ int container_lock(struct container *container, struct error *err);
 void container_unlock(struct container *container);
@@ -94,12 +103,16 @@ void container_close(struct container *container);
 bool container_is_busy(const struct container *container); /* someone else holds the lock */
 
 _must_check_ int container_save(const struct container *container, struct error *err);
-/* The config as the profile left it. */
-_must_check_ int container_save_config(const struct container *container, const struct oci_config *config,
+_must_check_ int container_save_policy(const struct container *container, const struct policy *policy,
 				       struct error *err);
-_must_check_ int container_load_config(const struct container *container, struct oci_config *config,
+_must_check_ int container_load_policy(const struct container *container, struct policy *policy,
 				       struct error *err);
 _must_check_ int container_remove(const struct container *container, struct error *err);
+
+/* Takes a lock that the sandbox's monitor inherits. Once nobody holds it, the sandbox has been abandoned. */
+_must_check_ int container_hold_active(struct container *container, struct error *err);
+/* Whether that is so. Also removes a directory that a killed `create` left empty. */
+bool container_is_abandoned(const char *state_root, const char *id);
 
 _must_check_ int container_list_ids(const char *state_root, oci_strings *ids, struct error *err);
 

@@ -1,6 +1,4 @@
-/*
- * The stored form of the state.
- * Keys may be added; any other change needs a new STATE_FORMAT and a migration.
+/* The stored form of the state. Keys may be added; any other change needs a new STATE_FORMAT and a migration.
  */
 #include "runtime/state/state.h"
 
@@ -41,15 +39,13 @@ static const struct field state_fields[] = {
 	FIELD_UINT32(struct state, pid, "pid", REQUIRED),
 	FIELD_UINT64(struct state, start_time, "startTime", REQUIRED),
 	FIELD_BOOL(struct state, ready, "ready", OPTIONAL),
-	FIELD_UINT32(struct state, supervisor_pid, "supervisorPid", OPTIONAL),
-	FIELD_UINT64(struct state, supervisor_start_time, "supervisorStartTime", OPTIONAL),
-	FIELD_STRING(struct state, audit, "audit", OPTIONAL),
-	FIELD_BOOL(struct state, reports, "reports", OPTIONAL),
+	FIELD_UINT32(struct state, monitor_pid, "monitorPid", OPTIONAL),
+	FIELD_UINT64(struct state, monitor_start_time, "monitorStartTime", OPTIONAL),
+	FIELD_UINT32(struct state, monitor_version, "monitorVersion", OPTIONAL),
+	FIELD_BOOL(struct state, sandbox, "sandbox", OPTIONAL),
 	FIELD_OBJECT(struct state, cgroup, "cgroup", OPTIONAL, cgroup),
 	FIELD_STRING(struct state, rdt_group, "rdtGroup", OPTIONAL),
 	FIELD_STRING(struct state, rdt_monitor, "rdtMonitor", OPTIONAL),
-	FIELD_JSON(struct state, profile, "profile", REQUIRED),
-	FIELD_JSON(struct state, changes, "changes", OPTIONAL),
 	FIELD_UINT64(struct state, engine_network, "engineNetwork", OPTIONAL),
 	FIELD_STRING(struct state, engine_network_path, "engineNetworkPath", OPTIONAL),
 	FIELD_UINT64(struct state, private_network, "privateNetwork", OPTIONAL),
@@ -64,15 +60,24 @@ static const struct field state_fields[] = {
 };
 const struct schema state_schema = SCHEMA(struct state, state_fields);
 
+/* The keys that only format 1 has. */
+static const struct field format_1_fields[] = {
+	FIELD_UINT32(struct state, monitor_pid, "supervisorPid", OPTIONAL),
+	FIELD_UINT64(struct state, monitor_start_time, "supervisorStartTime", OPTIONAL),
+	FIELD_JSON(struct state, format_1.profile, "profile", REQUIRED),
+	FIELD_JSON(struct state, format_1.changes, "changes", OPTIONAL),
+	FIELD_STRING(struct state, format_1.audit, "audit", OPTIONAL),
+	FIELD_BOOL(struct state, format_1.reports, "reports", OPTIONAL),
+	FIELD_END,
+};
+static const struct schema format_1_schema = SCHEMA(struct state, format_1_fields);
+
 int state_decode(const char *name, const struct json *root, struct state *out, struct error *err)
 {
-	const struct json *format = json_member(root, "format");
-	uint64_t number;
-
-	if (format && parse_uint(format->text, UINT64_MAX, &number) && number > STATE_FORMAT)
-		return fail(
-			err, EPROTONOSUPPORT,
-			"%s: format %s is newer than this agentbox reads (%d); use the release that wrote it",
-			name, format->text, STATE_FORMAT);
-	return document_decode(&state_schema, name, root, out, err);
+	TRY(document_check_format(name, root, STATE_FORMAT, err));
+	TRY(document_decode(&state_schema, name, root, out, err));
+	if (out->format > 1)
+		return 0;
+	out->monitor_version = 1;
+	return document_decode(&format_1_schema, name, root, out, err);
 }

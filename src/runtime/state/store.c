@@ -11,12 +11,17 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "policy/profile/profile.h"
 
 /* The draft names what `create` is about to make. It is never rewritten, so it outlives a damaged state. */
 #define DRAFT_FILE "draft.json"
 #define STATE_FILE "state.json"
-#define CONFIG_FILE "config.json"
-/* Points to "PID START-TIME". Without a cgroup, the draft alone would not lead to init. */
+#define POLICY_FILE "policy.json"
+#define FORMAT_1_CONFIG_FILE "config.json"
+/* First in the order of names, and so the last to be removed. */
+#define ACTIVE_LOCK "active.lock"
+#define CLAIM_ATTEMPTS 100
+/* A link to the text "PID START-TIME". It finds init if the state is damaged and there is no cgroup. */
 #define INIT_LINK "init"
 
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
@@ -63,7 +68,7 @@ static int open_directory(const char *state_root, const char *id, struct contain
 	struct stat status;
 
 	TRY(container_check_id(id, err));
-	*container = (struct container){ .state_root = state_root, .state.id = id };
+	*container = (struct container){ .state_root = state_root, .active_lock = -1, .state.id = id };
 
 	const char *path = directory_of(container);
 
@@ -112,7 +117,7 @@ static int load(struct container *container, struct error *err)
 	return result == -ENOENT ? unknown_container(err) : result;
 }
 
-int container_claim(const char *state_root, const char *id, struct container *container, struct error *err)
+static int try_claim(const char *state_root, const char *id, struct container *container, struct error *err)
 {
 	const char *path = text_format("%s/%s", state_root, id);
 
@@ -135,6 +140,19 @@ int container_claim(const char *state_root, const char *id, struct container *co
 	return result;
 }
 
+int container_claim(const char *state_root, const char *id, struct container *container, struct error *err)
+{
+	int result = -ENOENT;
+
+	/* Until it is locked, the new directory looks like one that a killed `create` left, and may be
+	 * removed. */
+	for (int left = CLAIM_ATTEMPTS; left > 0 && result == -ENOENT; left--) {
+		container_close(container);
+		result = try_claim(state_root, id, container, err);
+	}
+	return result;
+}
+
 int container_open(const char *state_root, const char *id, enum container_access access,
 		   struct container *container, struct error *err)
 {
@@ -142,6 +160,14 @@ int container_open(const char *state_root, const char *id, enum container_access
 	if (access == CONTAINER_LOCK)
 		TRY(container_lock(container, err));
 	return load(container, err);
+}
+
+int container_reopen(const char *state_root, const struct state *state, struct container *container,
+		     struct error *err)
+{
+	TRY(open_directory(state_root, state->id, container, err));
+	container->state = *state;
+	return container_lock(container, err);
 }
 
 static bool means_damage(int result)
@@ -193,6 +219,7 @@ void container_unlock(struct container *container)
 void container_close(struct container *container)
 {
 	fd_close(&container->dir);
+	fd_close(&container->active_lock);
 	container->locked = false;
 }
 
@@ -201,16 +228,16 @@ bool container_is_busy(const struct container *container)
 	if (container->locked)
 		return false;
 
-	/* A descriptor of its own, so that the lock cannot outlast the question. */
+	/* flock belongs to an open file, so closing this new one drops the lock that it may get. */
 	_cleanup_close_ int probe = openat(container->dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	return probe < 0 || flock(probe, LOCK_SH | LOCK_NB) < 0;
 }
 
-static int save(const struct container *container, const char *name, const struct schema *schema,
-		const void *value, struct error *err)
+static int save(const struct container *container, const char *name, const struct json *document,
+		unsigned flags, struct error *err)
 {
-	const char *text = document_print(document_encode(schema, value), 0);
+	const char *text = document_print(document, flags);
 	size_t length = strlen(text);
 	int result =
 		length > JSON_MAX_BYTES ? -EFBIG : file_replace(container->dir, name, text, length, 0600);
@@ -227,24 +254,92 @@ int container_save(const struct container *container, struct error *err)
 		    0 &&
 	    errno != EEXIST)
 		return fail_errno(err, "cannot write %s/" INIT_LINK, directory_of(container));
-	return save(container, state->pid ? STATE_FILE : DRAFT_FILE, &state_schema, state, err);
+	return save(container, state->pid ? STATE_FILE : DRAFT_FILE, document_encode(&state_schema, state), 0,
+		    err);
 }
 
-int container_save_config(const struct container *container, const struct oci_config *config,
-			  struct error *err)
+int container_save_policy(const struct container *container, const struct policy *policy, struct error *err)
 {
-	return save(container, CONFIG_FILE, &oci_config_schema, config, err);
+	/* A container stays in its format, which the programs that it was started with still read. */
+	if (container->state.format == 1)
+		return save(container, FORMAT_1_CONFIG_FILE,
+			    document_encode(&oci_config_schema, &policy->config), 0, err);
+	return save(container, POLICY_FILE, policy_to_json(policy), JSON_RAW_BYTES, err);
 }
 
-int container_load_config(const struct container *container, struct oci_config *config, struct error *err)
+/* Gives the parts of the policy that matter once a container has been built. Format 1 kept no others. */
+static int migrate_policy(const struct container *container, struct policy *policy, struct error *err)
 {
-	*config = (struct oci_config){ 0 };
-	if (file_load(container->dir, CONFIG_FILE, &oci_config_schema, config, err) < 0)
+	const struct state *state = &container->state;
+	struct profile *profile = NEW(struct profile);
+
+	TRY(profile_from_json(state->format_1.profile, profile, err));
+	*policy = (struct policy){
+		.profile = profile,
+		.hardened = profile->hardened,
+		.private_network = state->private_network != 0,
+		.monitor = { .audit = state->format_1.audit, .reports = state->format_1.reports },
+		.syscalls = profile_syscall_policy(profile),
+	};
+	TRY(changes_from_json(state->format_1.changes, &policy->changes, err));
+	return file_load(container->dir, FORMAT_1_CONFIG_FILE, &oci_config_schema, &policy->config, err);
+}
+
+static int read_policy(const struct container *container, struct policy *policy, struct error *err)
+{
+	struct json *root;
+
+	TRY(file_load_json(container->dir, POLICY_FILE, JSON_RAW_BYTES, &root, err));
+	return policy_from_json(POLICY_FILE, root, policy, err);
+}
+
+int container_load_policy(const struct container *container, struct policy *policy, struct error *err)
+{
+	bool migrates = container->state.format == 1;
+
+	if ((migrates ? migrate_policy : read_policy)(container, policy, err) < 0)
 		return fail_within(err, "%s", directory_of(container));
-	/* Any object decodes, and an empty config would have `exec` join no namespace. */
-	if (!config->oci_version || !config->root.set)
-		return fail(err, EINVAL, "%s/" CONFIG_FILE " is damaged", directory_of(container));
+	/* Any object decodes as a config, and an empty one would have `exec` join no namespace. */
+	if (!policy->config.oci_version || !policy->config.root.set)
+		return fail(err, EINVAL, "%s/%s is damaged", directory_of(container),
+			    migrates ? FORMAT_1_CONFIG_FILE : POLICY_FILE);
 	return 0;
+}
+
+int container_hold_active(struct container *container, struct error *err)
+{
+	container->active_lock = openat(container->dir, ACTIVE_LOCK, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (container->active_lock < 0 || TEMP_FAILURE_RETRY(flock(container->active_lock, LOCK_EX)) < 0)
+		return fail_errno(err, "cannot lock %s/" ACTIVE_LOCK, directory_of(container));
+	return 0;
+}
+
+/* 1 if someone holds it, 0 if not, or a negative errno. */
+static int is_active(const char *directory)
+{
+	_cleanup_close_ int lock =
+		open(text_format("%s/" ACTIVE_LOCK, directory), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+	return lock < 0 ? negative_errno() : flock(lock, LOCK_SH | LOCK_NB) < 0;
+}
+
+bool container_is_abandoned(const char *state_root, const char *id)
+{
+	_cleanup_(container_close) struct container container = CONTAINER_INIT;
+	const char *directory = text_format("%s/%s", state_root, id);
+	struct error ignored;
+
+	/* `create` takes the active lock while it holds the directory's, so only then is the answer certain.
+	 */
+	if (is_active(directory) > 0 || open_directory(state_root, id, &container, &ignored) < 0 ||
+	    flock(container.dir, LOCK_EX | LOCK_NB) < 0)
+		return false;
+
+	int active = is_active(directory);
+
+	if (active == -ENOENT)
+		rmdir(directory); /* fails unless it is empty */
+	return active == 0;
 }
 
 /* In reverse order, which leaves the draft until the state has gone. */

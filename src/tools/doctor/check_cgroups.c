@@ -1,6 +1,7 @@
 /* Which of the profile's limits the caller's cgroups can enforce. */
 #include "base/text.h"
 #include "host/host.h"
+#include "host/inspect.h"
 #include "tools/doctor/doctor.h"
 
 static const char *how_to_get_controllers(const struct examination *examination,

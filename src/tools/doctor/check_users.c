@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "sys/file.h"
 #include "sys/passwd.h"
 #include "sys/task.h"
 #include "tools/doctor/doctor.h"

@@ -7,12 +7,17 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "sys/file.h"
+#include "sys/helper_files.h"
 
 void finding_add(struct examination *examination, const char *check, enum verdict verdict, const char *text,
 		 const char *remedy)
 {
-	LIST_APPEND(examination->findings, (struct finding){ check, verdict, text_copy(text),
-							     verdict == VERDICT_OK ? NULL : remedy });
+	LIST_APPEND(examination->findings,
+		    (struct finding){ .check = check,
+				      .verdict = verdict,
+				      .text = text_copy(text),
+				      .remedy = verdict == VERDICT_OK ? NULL : remedy });
 }
 
 bool program_on_path(const char *name)
@@ -80,9 +85,28 @@ static bool examine_profile(struct examination *examination)
 	return true;
 }
 
+static void examine_helpers(struct examination *examination)
+{
+	static const char *const names[] = { "monitor", "init", "gateway" };
+	struct error err;
+
+	FOR_EACH_IN_ARRAY (name, names) {
+		_cleanup_close_ int program = -1;
+
+		if (helper_open_for(examination->runtime, *name, &program, &err) < 0) {
+			finding_add(examination, "helpers", VERDICT_FAILURE, err.message,
+				    "`make install`, or the package, installs every program together");
+			return;
+		}
+	}
+	finding_add(examination, "helpers", VERDICT_OK, "the monitor, init and the gateway are of this build",
+		    NULL);
+}
+
 void doctor_examine(struct examination *examination)
 {
 	examine_kernel(examination);
+	examine_helpers(examination);
 
 	bool has_profile = examine_profile(examination);
 

@@ -1,8 +1,8 @@
 /* What this host can and cannot enforce for the caller. */
 #pragma once
 
+#include "host/profile_files.h"
 #include "linux/cgroup/cgroup.h"
-#include "policy/profile/profile.h"
 
 enum verdict {
 	VERDICT_OK,
@@ -18,13 +18,14 @@ struct finding {
 };
 
 struct examination {
+	const char *runtime; /* the agentbox binary */
 	const char *profile_choice;
 	enum cgroup_choice cgroup_choice;
 	struct profile profile;
 	OCI_LIST(struct finding) findings;
 };
 
-/* Takes the two choices, and fills in the rest. */
+/* Takes the binary and the two choices, and fills in the rest. */
 void doctor_examine(struct examination *examination);
 
 void finding_add(struct examination *examination, const char *check, enum verdict verdict, const char *text,

@@ -12,6 +12,7 @@
 #include "base/document.h"
 #include "base/list.h"
 #include "base/text.h"
+#include "sys/file.h"
 #include "sys/task.h"
 #include "tools/doctor/doctor.h"
 
@@ -68,8 +69,10 @@ static void write_script(struct trial *trial)
 static void add_mount(struct trial *trial, const char *destination, const char *type, const char *options)
 {
 	LIST_APPEND(trial->config.mounts,
-		    (struct oci_mount){ destination, type, text_equal(type, "bind") ? destination : type,
-					strings_split(options, ",") });
+		    (struct oci_mount){ .destination = destination,
+					.type = type,
+					.source = text_equal(type, "bind") ? destination : type,
+					.options = strings_split(options, ",") });
 }
 
 static int make_root(struct trial *trial, struct error *err)
@@ -97,9 +100,11 @@ static void add_user_namespace(struct trial *trial)
 	struct oci_linux *linux_ = &trial->config.linux_;
 	struct oci_user user = profile_final_user(&trial->examination->profile, &trial->config.process.user);
 
-	LIST_APPEND(linux_->namespaces, (struct oci_namespace){ "user" });
-	LIST_APPEND(linux_->uid_mappings, (struct oci_id_mapping){ user.uid, geteuid(), 1 });
-	LIST_APPEND(linux_->gid_mappings, (struct oci_id_mapping){ user.gid, getegid(), 1 });
+	LIST_APPEND(linux_->namespaces, (struct oci_namespace){ .type = "user" });
+	LIST_APPEND(linux_->uid_mappings,
+		    (struct oci_id_mapping){ .container_id = user.uid, .host_id = geteuid(), .size = 1 });
+	LIST_APPEND(linux_->gid_mappings,
+		    (struct oci_id_mapping){ .container_id = user.gid, .host_id = getegid(), .size = 1 });
 }
 
 /* It asks for the host's network, a writable root and a capability, which the profile has to take away. */
@@ -110,19 +115,23 @@ static int make_bundle(struct trial *trial, struct error *err)
 		    namespaces = STRINGS("mount", "pid", "ipc", "cgroup");
 
 	write_script(trial);
-	*config = (struct oci_config){ OCI_VERSION, .root = { true, "rootfs" }, .linux_.set = true };
+	*config = (struct oci_config){ .oci_version = OCI_VERSION,
+				       .root = { .set = true, .path = "rootfs" },
+				       .linux_.set = true };
 	config->process = (struct oci_process){
 		.set = true,
 		.user.set = true,
 		.cwd = "/",
 		.args = strings_split("/bin/sh -c", " "),
 		.env = strings_split("HOME=/root PATH=/usr/bin:/bin", " "),
-		.capabilities = { true, .bounding = capabilities, .effective = capabilities,
+		.capabilities = { .set = true,
+				  .bounding = capabilities,
+				  .effective = capabilities,
 				  .permitted = capabilities },
 	};
 	LIST_APPEND(config->process.args, builder_text(&trial->script));
 	FOR_EACH (type, namespaces)
-		LIST_APPEND(config->linux_.namespaces, (struct oci_namespace){ *type });
+		LIST_APPEND(config->linux_.namespaces, (struct oci_namespace){ .type = *type });
 	if (geteuid() != 0)
 		add_user_namespace(trial);
 	add_mount(trial, "/proc", "proc", "nosuid,noexec,nodev");
@@ -138,7 +147,7 @@ static int make_bundle(struct trial *trial, struct error *err)
 	return result < 0 ? fail_code(err, result, "cannot write to %s", trial->directory) : 0;
 }
 
-/* Runs this binary. Returns its exit status, with both streams in `output`. */
+/* Runs the runtime. Returns its exit status, with both streams in `output`. */
 static int call_runtime(const struct trial *trial, oci_strings words, char **output, struct error *err)
 {
 	static const char *const managers[] = {
@@ -163,7 +172,7 @@ static int call_runtime(const struct trial *trial, oci_strings words, char **out
 	if (child.pid == 0) {
 		if (dup2(null, STDIN_FILENO) >= 0 && dup2(capture, STDOUT_FILENO) >= 0 &&
 		    dup2(capture, STDERR_FILENO) >= 0)
-			execv("/proc/self/exe", strings_to_vector(command));
+			execv(trial->examination->runtime, strings_to_vector(command));
 		_exit(127);
 	}
 	if (fd_wait(child.pidfd, POLLIN, DEADLINE_MS) <= 0) {
@@ -214,7 +223,9 @@ void examine_by_trial(struct examination *examination)
 {
 	const char *base = text_after(getenv("TMPDIR"), "/") ? getenv("TMPDIR") : "/tmp";
 	char *directory = text_format("%s/agentbox-doctor-XXXXXX", base);
-	struct trial trial = { examination, directory, text_format("doctor-%d", getpid()) };
+	struct trial trial = { .examination = examination,
+			       .directory = directory,
+			       .id = text_format("doctor-%d", getpid()) };
 	sigset_t interruptions, before;
 	struct error err;
 

@@ -7,7 +7,8 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "host/host.h"
-#include "policy/profile/profile.h"
+#include "host/profile_files.h"
+#include "sys/file.h"
 #include "tools/install/engines.h"
 
 static const struct engine {
@@ -75,32 +76,28 @@ static void add_runtime(struct installation *plan, const char *name, const char 
 	if (!same_file(path, binary)) {
 		path = text_format("%s/%s", plan->link_directory, name);
 		if (!same_file(path, binary))
-			LIST_APPEND(plan->links, (struct link_change){ path, binary });
+			LIST_APPEND(plan->links, (struct link_change){ .path = path, .target = binary });
 	}
-	LIST_APPEND(plan->runtimes, (struct runtime){ name, path });
+	LIST_APPEND(plan->runtimes, (struct runtime){ .name = name, .path = path });
 }
 
 static int choose_runtimes(struct installation *plan, bool remove, struct error *err)
 {
-	const char *binary;
 	oci_strings profiles;
-	int result = link_read(AT_FDCWD, "/proc/self/exe", &binary);
 
-	if (result < 0)
-		return fail_code(err, result, "cannot find the agentbox binary");
 	TRY(profile_list_names(&profiles, err));
 	FOR_EACH (choice, profiles) {
 		bool is_default = text_equal(*choice, "agent");
 		const char *name = is_default ? "agentbox" : text_format("agentbox-%s", *choice);
 		struct profile profile;
+		int result = profile_load(*choice, &profile, err);
 
-		result = profile_load(*choice, &profile, err);
 		if (result < 0 && !remove)
 			return result;
 		if (result == 0 && !profile.hardened && !is_default)
 			LIST_APPEND(plan->unhardened, name);
 		else if (!remove)
-			add_runtime(plan, name, binary);
+			add_runtime(plan, name, plan->binary);
 	}
 	FOR_EACH (runtime, plan->runtimes)
 		if (!text_is_utf8(runtime->path))

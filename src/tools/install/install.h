@@ -23,6 +23,7 @@ struct runtime {
 };
 
 struct installation {
+	const char *binary;                /* agentbox; the caller sets this one */
 	OCI_LIST(struct runtime) runtimes; /* those that the engine is to know; none when removing */
 	oci_strings unhardened;            /* names that we never register, so that any entry is the user's */
 	const char *link_directory;

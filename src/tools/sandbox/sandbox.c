@@ -1,164 +1,221 @@
 #include "tools/sandbox/sandbox.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/list.h"
-#include "base/log.h"
 #include "command/foreground.h"
+#include "host/host.h"
+#include "protocol/sandbox_messages.h"
+#include "sys/helper.h"
+#include "sys/helper_files.h"
 #include "sys/syscalls.h"
-#include "tools/sandbox/layout.h"
+#include "tools/sandbox/sandbox_config.h"
 #include "tools/sandbox/session.h"
 
-#define BACKSTOP_GRACE_US 1000000
-
-static void attendance_close(struct attendance *attendance)
-{
-	fd_close(&attendance->signals);
-	fd_close(&attendance->statuses);
-	fd_close(&attendance->caller);
-}
+#define ID_PREFIX "sandbox-"
+#define MONITOR_EXIT_TIMEOUT_MS 1000
 
 /* With a pipe at either end, making the terminal raw would take it from the rest of the pipeline. */
-static bool is_interactive(const struct sandbox_request *request)
+static bool is_interactive(const struct sandbox_options *options)
 {
-	return !request->captures && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+	return !options->captures && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
 }
 
-static int watch_caller(struct attendance *attendance, struct error *err)
+static int describe(const struct sandbox_options *options, struct sandbox_request *request, struct error *err)
+{
+	uint64_t tag;
+	int result = directory_make_all(options->state_root, S_ISVTX | 0700);
+
+	if (!options->profile->hardened)
+		return fail(err, EINVAL, "sandbox needs a hardened profile, and \"%s\" is not one",
+			    options->profile->name);
+	if (result < 0)
+		return fail_code(err, result, "cannot make the state directory %s", options->state_root);
+	if (getrandom(&tag, sizeof(tag), GRND_INSECURE) < 0)
+		return fail_errno(err, "cannot choose an id");
+	*request = (struct sandbox_request){
+		.state_root = options->state_root,
+		.id = text_format(ID_PREFIX "%016" PRIx64, tag),
+		.cgroup_choice = options->cgroup_choice,
+		.profile = profile_to_json(options->profile),
+		.environment = host_session_variables(),
+	};
+	TRY(layout_make(options, &request->config, &request->layout, err));
+	request->config.process.terminal = is_interactive(options);
+	return 0;
+}
+
+static int open_caller(int *pidfd, struct error *err)
 {
 	pid_t parent = getppid();
 
 	/* 0: it is outside our pid namespace. */
 	if (parent == 0)
 		return 0;
-	attendance->caller = sys_pidfd_open(parent);
-	if (attendance->caller < 0 || getppid() != parent)
-		return fail_code(err, attendance->caller < 0 ? errno : ESRCH,
-				 "cannot watch the calling process");
+	*pidfd = sys_pidfd_open(parent);
+	if (*pidfd < 0 || getppid() != parent)
+		return fail_code(err, *pidfd < 0 ? errno : ESRCH, "cannot watch the calling process");
 	return 0;
 }
 
-static int describe(const struct sandbox_request *request, struct create_request *create, struct error *err)
+static int start_builder(const struct sandbox_options *options, struct sandbox_request *request,
+			 struct session *session, struct task *builder, int *channel, struct error *err)
 {
-	struct oci_config *config = NEW(struct oci_config);
-	struct sandboxing *sandboxing = NEW(struct sandboxing);
-	uint64_t tag;
-	int result = directory_make_all(request->state_root, S_ISVTX | 0700);
+	_cleanup_close_ int program = -1, monitors_end = -1, out = -1, errors = -1,
+			    self = sys_pidfd_open(getpid());
 
-	if (!request->profile->hardened)
-		return fail(err, EINVAL, "sandbox needs a hardened profile, and \"%s\" is not one",
-			    request->profile->name);
-	if (result < 0)
-		return fail_code(err, result, "cannot make the state directory %s", request->state_root);
-	if (getrandom(&tag, sizeof(tag), GRND_INSECURE) < 0)
-		return fail_errno(err, "cannot choose an id");
-	TRY(layout_make(request, config, &sandboxing->root, err));
-	config->process.terminal = is_interactive(request);
-	*create = (struct create_request){
-		.what = {
-			.state_root = request->state_root,
-			.id = text_format("sandbox-%016" PRIx64, tag),
-			.bundle = "/",
-			.config = config,
-			.profile = request->profile,
-			.cgroup_choice = request->cgroup_choice,
-		},
-		.starts_at_once = true,
-		.sandboxing = sandboxing,
+	if (self < 0)
+		return fail_errno(err, "cannot open a pidfd");
+	TRY(helper_open_at(options->runtime, "runtime", &program, err));
+	TRY(channel_make(&session->monitor, &monitors_end, err));
+	TRY(stdin_forwarder_begin(&session->input, err));
+	if (options->captures)
+		TRY(capture_begin(session->capture, &out, &errors, err));
+
+	const int fds[SANDBOX_FD_COUNT] = {
+		[SANDBOX_FD_STDIN] = session->input.reader >= 0 ? session->input.reader : STDIN_FILENO,
+		[SANDBOX_FD_STDOUT] = options->captures ? out : STDOUT_FILENO,
+		[SANDBOX_FD_STDERR] = options->captures ? errors : STDERR_FILENO,
+		[SANDBOX_FD_LOG] = log_describe(&request->log),
+		[SANDBOX_FD_OWNER] = monitors_end,
+		[SANDBOX_FD_OWNER_PIDFD] = self,
 	};
+	struct helper_call call = {
+		.program = program,
+		.name = "agentbox",
+		.label = SANDBOX_BUILDER_ARGUMENT,
+		.schema = &sandbox_request_schema,
+		.request = request,
+		.fds = fds,
+		.fd_count = ARRAY_SIZE(fds),
+	};
+
+	return helper_start(&call, builder, channel, err);
+}
+
+static void remove_sandbox(const char *state_root, const char *id)
+{
+	struct error err;
+
+	if (container_delete(state_root, id, true, &err) < 0)
+		log_warning("%s; run `agentbox delete --force %s`", err.message, id);
+}
+
+/* A sandbox's monitor removes it. This is for those whose monitor and owner were both killed. */
+static void remove_abandoned(const char *state_root)
+{
+	struct error ignored;
+	oci_strings ids;
+
+	if (container_list_ids(state_root, &ids, &ignored) < 0)
+		return;
+	FOR_EACH (id, ids)
+		if (text_after(*id, ID_PREFIX) && container_is_abandoned(state_root, *id))
+			remove_sandbox(state_root, *id);
+}
+
+static int await_builder(int channel, struct session *session, struct error *err)
+{
+	_cleanup_(message_close) struct message message = MESSAGE_INIT;
+
+	TRY(channel_receive(channel, &message, err));
+	if (message.type == SANDBOX_TERMINAL) {
+		session->terminal = fd_take(&message.fd);
+		TRY(channel_receive(channel, &message, err));
+	}
+	if (message.type != SANDBOX_BUILT)
+		return fail(err, ECHILD, "the runtime died while it built the sandbox");
+	session->monitor_pidfd = fd_take(&message.fd);
 	return 0;
 }
 
-static int start(const struct sandbox_request *request, struct container *container,
-		 struct attendance *attendance, struct error *err)
+/* As a subreaper we have become the parent of init and the helpers. The monitor is the last of them to exit.
+ */
+static void reap_children(struct task *builder, int monitor_pidfd)
 {
-	struct create_request create;
-	int ends[2];
+	task_reap(builder);
+	if (monitor_pidfd >= 0)
+		(void)!fd_wait(monitor_pidfd, POLLIN, MONITOR_EXIT_TIMEOUT_MS);
+	while (waitpid(-1, NULL, WNOHANG) > 0)
+		;
+}
 
-	TRY(describe(request, &create, err));
-	TRY(watch_caller(attendance, err));
-	TRY(foreground_begin(false, &attendance->signals, err));
-	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-		return fail_errno(err, "cannot make a pipe");
+/* Init can only tell an errno. */
+static int check_started(const struct outcome *outcome, const char *program, struct error *err)
+{
+	if (outcome->start_error)
+		return fail_code(err, (int)outcome->start_error,
+				 "cannot start the command beside the sandbox's init");
+	if (outcome->exec_error)
+		return fail_as(err, ERROR_EXEC,
+			       fail_code(err, (int)outcome->exec_error, "exec: \"%s\"", program));
+	return 0;
+}
 
-	_cleanup_close_ int status_writer = create.sandboxing->statuses = ends[1];
+static int run(const struct sandbox_options *options, struct sandbox_request *request,
+	       struct sandbox_result *result, struct error *err)
+{
+	_cleanup_(session_close) struct session session = SESSION_INIT;
+	_cleanup_(task_close) struct task builder = TASK_INIT;
+	struct report *report = &result->report;
+	int64_t began = monotonic_us();
+	_cleanup_close_ int channel = -1;
 
-	attendance->statuses = ends[0];
-	TRY(stdin_forwarder_begin(attendance->forwarder, err));
-	if (request->captures)
-		TRY(capture_begin(attendance->capture, err));
+	session.capture = &result->capture;
+	TRY(describe(options, request, err));
+	TRY(open_caller(&session.caller, err));
+	TRY(foreground_take_signals(true, &session.signals, err));
+	TRY(start_builder(options, request, &session, &builder, &channel, err));
+	remove_abandoned(options->state_root);
 
-	int result = container_create(&create, container, attendance->init, err);
-	const char *remedy = result == -ENOENT && text_after(err->message, "exec: ") && !request->image
-				     ? layout_suggest_mount(create.what.config, request->command.items[0])
+	int status = await_builder(channel, &session, err);
+
+	report->setup_us = OCI_INT(monotonic_us() - began);
+	status = status ?: session_run(&session, &report->outcome, &result->interrupt, err);
+	/* Without the monitor's report, nothing says that the sandbox has been killed and removed. */
+	fd_close(&session.monitor);
+	if (!session.has_report) {
+		task_reap(&builder);
+		remove_sandbox(options->state_root, request->id);
+	}
+	reap_children(&builder, session.monitor_pidfd);
+	return status ?: check_started(&report->outcome, options->command.items[0], err);
+}
+
+void sandbox_failed(bool captures, struct sandbox_result *result)
+{
+	result->report = (struct report){
+		.outcome.execution_us = OCI_INT(0),
+		.not_started = &result->failure,
+		.streams = captures ? NEW_ARRAY(struct builder, CAPTURED_STREAMS) : NULL,
+	};
+}
+
+void sandbox_run(const struct sandbox_options *options, struct sandbox_result *result)
+{
+	struct sandbox_request request = { 0 };
+	struct error *err = &result->failure;
+
+	result->capture = CAPTURE_INIT;
+	result->capture.limit = options->profile->settings.max_output;
+	if (run(options, &request, result, err) == 0) {
+		result->report.streams = options->captures ? result->capture.streams : NULL;
+		if (result->capture.truncated)
+			outcome_deny(&result->report.outcome, DENIAL_LIMIT, "max-output", NULL, 1);
+		return;
+	}
+
+	const char *remedy = err->type == ERROR_EXEC && err->code == ENOENT && !options->image
+				     ? layout_suggest_mount(&request.config, options->command.items[0])
 				     : NULL;
 
-	capture_restore_streams(attendance->capture);
-	return remedy ? fail(err, ENOENT, "%s; the host has it: add %s", text_copy(err->message), remedy)
-		      : result;
-}
-
-static int run(const struct sandbox_request *request, struct report *report, struct error *err)
-{
-	const struct settings *settings = &request->profile->settings;
-	_cleanup_(container_close) struct container container = CONTAINER_INIT;
-	_cleanup_(capture_close) struct capture capture = CAPTURE_INIT;
-	_cleanup_(stdin_forwarder_close) struct stdin_forwarder forwarder = STDIN_FORWARDER_INIT;
-	_cleanup_(child_close) struct child init = CHILD_INIT;
-	_cleanup_(attendance_close) struct attendance attendance = { &container, &init, &capture, &forwarder,
-								     -1,         -1,    -1 };
-	int64_t began = monotonic_us();
-
-	capture.streams = (struct builder *)report->streams;
-	capture.limit = settings->max_output;
-	TRY(start(request, &container, &attendance, err));
-
-	int64_t started = init.released_us;
-
-	if (settings->timeout && settings->timeout < INT32_MAX)
-		attendance.backstop_us = started + (int64_t)settings->timeout * 1000 + BACKSTOP_GRACE_US;
-	attendance.needs_supervisor = settings->timeout || settings->cpu_time;
-
-	int status = attend(&attendance, err);
-	int64_t ended = monotonic_us();
-	struct error late;
-
-	container_report_exit(&container, status);
-	if (container_finish(&container, &init, &late) < 0)
-		log_warning("%s; run `agentbox delete --force %s`", late.message, container.state.id);
-	TRY(status);
-	if (capture.truncated)
-		outcome_deny(init.outcome, DENIAL_LIMIT, "max-output", NULL, 1);
-	if (!init.outcome->figures[CGROUP_CPU_USEC].set)
-		init.outcome->figures[CGROUP_CPU_USEC] = attendance.reaped_cpu_us;
-	*report = (struct report){
-		.outcome = init.outcome,
-		.wait_status = OCI_INT(status),
-		.streams = report->streams,
-		.setup_us = OCI_INT(started - began),
-		.execution_us = OCI_INT(ended - started),
-		.teardown_us = OCI_INT(monotonic_us() - ended),
-	};
-	return 0;
-}
-
-struct report sandbox_failure(bool captures, const struct error *failure)
-{
-	static struct outcome nothing;
-
-	return (struct report){
-		.outcome = &nothing,
-		.not_started = failure,
-		.streams = captures ? NEW_ARRAY(struct builder, CAPTURED_STREAMS) : NULL,
-		.execution_us = OCI_INT(0),
-	};
-}
-
-struct report sandbox_run(const struct sandbox_request *request, struct error *err)
-{
-	struct report failed = sandbox_failure(request->captures, err), report = failed;
-
-	return run(request, &report, err) < 0 ? failed : report;
+	if (remedy) {
+		error_set(err, ENOENT, "%s; the host has it: add %s", text_copy(err->message), remedy);
+		err->type = ERROR_EXEC;
+	}
+	sandbox_failed(options->captures, result);
 }

@@ -3,8 +3,10 @@
 
 #include "protocol/report.h"
 #include "runtime/runtime.h"
+#include "tools/sandbox/capture.h"
 
-struct sandbox_request {
+struct sandbox_options {
+	const char *runtime; /* the agentbox binary */
 	const char *state_root;
 	enum cgroup_choice cgroup_choice;
 	const struct profile *profile;
@@ -16,7 +18,21 @@ struct sandbox_request {
 	bool captures;
 };
 
-/* Never fails: the report says what went wrong. `err` holds that text. */
-struct report sandbox_run(const struct sandbox_request *request, struct error *err);
-/* The report for a command that was never tried. */
-struct report sandbox_failure(bool captures, const struct error *failure);
+/* How the user interrupted the command, if that is what it died of. */
+enum interrupt {
+	INTERRUPT_NONE,
+	INTERRUPT_SIGNAL, /* our terminal sent SIGINT to our whole job */
+	INTERRUPT_KEY,    /* Ctrl-C was typed while our terminal was raw, so only the command got it */
+};
+
+struct sandbox_result {
+	struct report report; /* points into the members below */
+	struct error failure;
+	struct capture capture;
+	enum interrupt interrupt;
+};
+
+/* Never fails: the report says what went wrong. It leaves signals blocked. */
+void sandbox_run(const struct sandbox_options *options, struct sandbox_result *result);
+/* Makes the report for a command that did not start, from `result->failure`. */
+void sandbox_failed(bool captures, struct sandbox_result *result);

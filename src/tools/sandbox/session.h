@@ -1,27 +1,32 @@
-/* Staying with a sandbox until it ends, so that it behaves like a command run directly. */
+/* `sandbox` as its monitor's client. It stays until the end, so that the command behaves as if run directly.
+ */
 #pragma once
 
-#include "runtime/runtime.h"
-#include "tools/sandbox/capture.h"
+#include "tools/sandbox/sandbox.h"
 #include "tools/sandbox/stdin_forwarder.h"
 
-struct attendance {
-	const struct container *container;
-	struct child *init;
-	struct capture *capture;
-	struct stdin_forwarder *forwarder;
+struct session {
+	int monitor, monitor_pidfd;
 	int signals;
-	int statuses;          /* init writes here each time the command stops, and when it ends */
-	int caller;            /* a pidfd for our parent, or -1 */
-	int64_t backstop_us;   /* when to kill it if the supervisor has not; 0 for never */
-	bool needs_supervisor; /* to keep a time limit */
-	bool asked_to_stop;
-	bool interrupted;              /* by our terminal */
-	struct oci_uint reaped_cpu_us; /* of init and all that it waited for */
+	int caller;   /* a pidfd for our parent, or -1 */
+	int terminal; /* the pty's master, or -1 */
+	struct stdin_forwarder input;
+	struct capture *capture;
+
+	struct outcome outcome;
+	bool has_report;
+	bool asked_to_stop, got_interrupt;
 };
 
-/*
- * Returns the command's wait status, once init has been reaped.
- * If Ctrl-C ended it, SIGINT is left pending.
- */
-_must_check_ int attend(struct attendance *attendance, struct error *err);
+#define SESSION_INIT                            \
+	((struct session){ .monitor = -1,       \
+			   .monitor_pidfd = -1, \
+			   .signals = -1,       \
+			   .caller = -1,        \
+			   .terminal = -1,      \
+			   .input = STDIN_FORWARDER_INIT })
+
+/* Has the command run, and returns when the monitor has reported or has died. */
+_must_check_ int session_run(struct session *session, struct outcome *outcome, enum interrupt *interrupt,
+			     struct error *err);
+void session_close(struct session *session);

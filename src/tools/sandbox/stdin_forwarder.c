@@ -16,13 +16,10 @@ int stdin_forwarder_begin(struct stdin_forwarder *forwarder, struct error *err)
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return fail_errno(err, "cannot make a pipe");
 
-	_cleanup_close_ int reader = ends[0];
-
+	forwarder->reader = ends[0];
 	forwarder->writer = ends[1];
 	forwarder->start = forwarder->next = lseek(STDIN_FILENO, 0, SEEK_CUR);
-	forwarder->file = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
-	if (forwarder->start < 0 || forwarder->file < 0 ||
-	    fcntl(forwarder->writer, F_SETFL, O_NONBLOCK) < 0 || dup2(reader, STDIN_FILENO) < 0)
+	if (forwarder->start < 0 || fcntl(forwarder->writer, F_SETFL, O_NONBLOCK) < 0)
 		return fail_errno(err, "cannot pass on the file on stdin; use a pipe");
 	return 0;
 }
@@ -30,7 +27,7 @@ int stdin_forwarder_begin(struct stdin_forwarder *forwarder, struct error *err)
 void stdin_forwarder_write(struct stdin_forwarder *forwarder)
 {
 	char chunk[16 * KIB];
-	ssize_t count = pread(forwarder->file, chunk, sizeof(chunk), forwarder->next);
+	ssize_t count = pread(STDIN_FILENO, chunk, sizeof(chunk), forwarder->next);
 
 	if (count > 0)
 		count = write(forwarder->writer, chunk, (size_t)count);
@@ -44,8 +41,8 @@ void stdin_forwarder_close(struct stdin_forwarder *forwarder)
 {
 	int unread;
 
-	if (forwarder->file >= 0 && ioctl(STDIN_FILENO, FIONREAD, &unread) == 0)
-		lseek(forwarder->file, MAX(forwarder->next - unread, forwarder->start), SEEK_SET);
-	fd_close(&forwarder->file);
+	if (forwarder->reader >= 0 && ioctl(forwarder->reader, FIONREAD, &unread) == 0)
+		lseek(STDIN_FILENO, MAX(forwarder->next - unread, forwarder->start), SEEK_SET);
+	fd_close(&forwarder->reader);
 	fd_close(&forwarder->writer);
 }

@@ -6,14 +6,13 @@
 #include "base/error.h"
 
 struct stdin_forwarder {
-	int file;   /* -1 if stdin is something else */
+	int reader; /* the command's stdin; -1 if ours is not a file, and so is passed as it is */
 	int writer; /* -1 once the file has ended */
 	off_t start, next;
 };
 
-#define STDIN_FORWARDER_INIT ((struct stdin_forwarder){ -1, -1 })
+#define STDIN_FORWARDER_INIT ((struct stdin_forwarder){ .reader = -1, .writer = -1 })
 
-/* Puts the pipe on our descriptor 0, for a new process to inherit. */
 _must_check_ int stdin_forwarder_begin(struct stdin_forwarder *forwarder, struct error *err);
 void stdin_forwarder_write(struct stdin_forwarder *forwarder);
 /* Leaves the file's position after what the command read, for whoever reads it next. */

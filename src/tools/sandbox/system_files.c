@@ -1,4 +1,5 @@
-#include "tools/sandbox/layout.h"
+/* What a sandbox without an image gets of the host's system directories. */
+#include "tools/sandbox/sandbox_config.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -14,7 +15,7 @@ static const char *const shared_in_etc[] = {
 	"mime.types",   "os-release", "protocols", "services",       "terminfo",    "crypto-policies",
 };
 
-/* Their neighbours are private keys. */
+/* Listed one by one, because the directories beside them hold private keys. */
 static const char *const trust_stores[] = { "/etc/ssl/certs",    "/etc/ssl/openssl.cnf",
 					    "/etc/ssl/cert.pem", "/etc/ca-certificates/extracted",
 					    "/etc/pki/ca-trust", "/etc/pki/tls/certs" };
@@ -22,8 +23,10 @@ static const char *const trust_stores[] = { "/etc/ssl/certs",    "/etc/ssl/opens
 void layout_add_bind(struct oci_config *config, const char *source, const char *destination, bool writable)
 {
 	LIST_APPEND(config->mounts,
-		    (struct oci_mount){ destination, "bind", source,
-					strings_split(writable ? "rbind" : "rbind rro", " ") });
+		    (struct oci_mount){ .destination = destination,
+					.type = "bind",
+					.source = source,
+					.options = strings_split(writable ? "rbind" : "rbind rro", " ") });
 }
 
 static bool is_in_system(const char *path)

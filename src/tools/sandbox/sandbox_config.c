@@ -1,5 +1,5 @@
 /* From the options of `sandbox` to a config, which the profile then treats like any other. */
-#include "tools/sandbox/layout.h"
+#include "tools/sandbox/sandbox_config.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +32,7 @@ static bool follows_link_in(const char *workspace, const char *path, const char 
 
 /* A destination is absolute, so only ":/" can start one, and even that may be part of the source's name. */
 static int read_share(const char *option, const char *text, const struct share *workspace,
-		      struct share *share, struct error *err)
+		      struct share *share, struct layout *layout, struct error *err)
 {
 	const char *split = access(text, F_OK) == 0 ? NULL : strstr(text, ":/");
 	const char *given = split ? text_copy_part(text, (size_t)(split - text)) : text, *absolute;
@@ -46,10 +46,9 @@ static int read_share(const char *option, const char *text, const struct share *
 	TRY(path_from_cwd(given, &absolute, err));
 	if (workspace && follows_link_in(workspace->source, path_clean(absolute), share->source) &&
 	    !(is_git && path_within(share->source, workspace->source)))
-		return fail(err, EREFUSED,
-			    "--%s %s: an earlier command may have left that link in the workspace; name %s "
-			    "if you mean it",
-			    option, given, share->source);
+		LIST_APPEND(
+			layout->links,
+			(struct workspace_link){ .option = option, .given = given, .target = share->source });
 	share->destination = path_clean(split ? split + 1 : absolute);
 	if (!split && workspace && path_within(share->destination, workspace->source))
 		share->destination = path_clean(text_format("%s/%s", workspace->destination,
@@ -58,13 +57,13 @@ static int read_share(const char *option, const char *text, const struct share *
 }
 
 /*
- * The host's git runs what the hooks, the config and `commondir` name.
- * A mount point cannot be renamed either.
+ * Mounts .git read-only, because the host's git runs what its hooks, config and `commondir` name. As a mount
+ * point, it cannot be renamed either.
  */
-static int protect_git(const struct share *workspace, shares *all, struct error *err)
+static int protect_git(const struct share *workspace, shares *all, struct layout *layout, struct error *err)
 {
-	struct share git = { text_format("%s/.git", workspace->source),
-			     path_clean(text_format("%s/.git", workspace->destination)) };
+	struct share git = { .source = text_format("%s/.git", workspace->source),
+			     .destination = path_clean(text_format("%s/.git", workspace->destination)) };
 	struct stat status;
 
 	FOR_EACH (share, *all)
@@ -74,11 +73,9 @@ static int protect_git(const struct share *workspace, shares *all, struct error 
 		return errno == ENOENT || errno == ENOTDIR ? 0
 							   : fail_errno(err, "cannot examine %s", git.source);
 	if (S_ISLNK(status.st_mode))
-		return fail(
-			err, EREFUSED,
-			"%s is a link, which the command could replace; pass --rw .git to accept the risk",
-			git.source);
-	LIST_APPEND(*all, git);
+		layout->linked_git = git.source;
+	else
+		LIST_APPEND(*all, git);
 	return 0;
 }
 
@@ -91,26 +88,27 @@ static int by_depth(const void *left, const void *right)
 	return a_length != b_length ? (a_length < b_length ? -1 : 1) : a->position < b->position ? -1 : 1;
 }
 
-static int add_shares(const struct sandbox_request *request, struct oci_config *config, struct error *err)
+static int add_shares(const struct sandbox_options *options, struct oci_config *config, struct layout *layout,
+		      struct error *err)
 {
-	struct share workspace = { .writable = true }, *known = request->workspace ? &workspace : NULL;
+	struct share workspace = { .writable = true }, *known = options->workspace ? &workspace : NULL;
 	shares all = { 0 };
 
 	if (known) {
-		TRY(read_share("workspace", request->workspace, NULL, &workspace, err));
+		TRY(read_share("workspace", options->workspace, NULL, &workspace, layout, err));
 		LIST_APPEND(all, workspace);
 		config->process.cwd = workspace.destination;
 	}
-	for (size_t i = 0; i < request->writable.count + request->readonly.count; i++) {
-		struct share share = { .writable = i < request->writable.count, .position = i + 1 };
-		const char *text = share.writable ? request->writable.items[i]
-						  : request->readonly.items[i - request->writable.count];
+	for (size_t i = 0; i < options->writable.count + options->readonly.count; i++) {
+		struct share share = { .writable = i < options->writable.count, .position = i + 1 };
+		const char *text = share.writable ? options->writable.items[i]
+						  : options->readonly.items[i - options->writable.count];
 
-		TRY(read_share(share.writable ? "rw" : "ro", text, known, &share, err));
+		TRY(read_share(share.writable ? "rw" : "ro", text, known, &share, layout, err));
 		LIST_APPEND(all, share);
 	}
 	if (known)
-		TRY(protect_git(known, &all, err));
+		TRY(protect_git(known, &all, layout, err));
 	if (all.items)
 		qsort(all.items, all.count, sizeof(*all.items), by_depth);
 	FOR_EACH (share, all)
@@ -140,19 +138,19 @@ static const char *search_path(const struct oci_config *config)
 	return strings_join(kept, ":");
 }
 
-static int set_environment(const struct sandbox_request *request, struct oci_config *config,
+static int set_environment(const struct sandbox_options *options, struct oci_config *config,
 			   struct error *err)
 {
 	oci_strings env = { 0 };
 
 	LIST_APPEND(env, text_format("PATH=%s", search_path(config)));
-	if (!request->image)
+	if (!options->image)
 		LIST_APPEND(env, "HOME=/tmp");
 	for (char **entry = environ; *entry; entry++)
 		if (text_after(*entry, "TERM=") || text_after(*entry, "LANG=") ||
 		    text_after(*entry, "LANGUAGE=") || (text_after(*entry, "LC_") && strchr(*entry, '=')))
 			LIST_APPEND(env, *entry);
-	FOR_EACH (entry, request->env) {
+	FOR_EACH (entry, options->env) {
 		const char *inherited = getenv(*entry);
 
 		if (**entry == '=' || **entry == '\0')
@@ -176,20 +174,22 @@ static void remove_network_namespace(struct oci_config *config)
 	config->linux_.namespaces.count = kept;
 }
 
-int layout_make(const struct sandbox_request *request, struct oci_config *config, struct root_recipe *root,
+int layout_make(const struct sandbox_options *options, struct oci_config *config, struct layout *layout,
 		struct error *err)
 {
-	const struct settings *settings = &request->profile->settings;
+	const struct settings *settings = &options->profile->settings;
 
 	*config = config_default();
 	config->hostname = "sandbox";
 	config->root.readonly = false; /* the profile decides; the image is never written to in any case */
 	config->process = (struct oci_process){
 		.set = true,
-		.user = { true, geteuid(), geteuid() == 0 ? 0 : getegid() },
-		.args = request->command,
+		.user = { .set = true, .uid = geteuid(), .gid = geteuid() == 0 ? 0 : getegid() },
+		.args = options->command,
 		.cwd = "/tmp",
-		.capabilities = { true, settings->capabilities, settings->capabilities,
+		.capabilities = { .set = true,
+				  .bounding = settings->capabilities,
+				  .effective = settings->capabilities,
 				  .permitted = settings->capabilities },
 	};
 	FOR_EACH (mount, config->mounts)
@@ -200,16 +200,13 @@ int layout_make(const struct sandbox_request *request, struct oci_config *config
 	if (settings->network == NETWORK_ENGINE)
 		remove_network_namespace(config);
 
-	/*
-	 * An empty root needs some directory to be mounted on, and the profile
-	 * keeps this one out of every volume.
-	 */
-	*root = (struct root_recipe){ .kind = request->image ? ROOT_OVERLAY : ROOT_EMPTY };
-	TRY(path_from_cwd(request->image ?: request->state_root, &config->root.path, err));
-	if (!request->image)
-		layout_add_system(config, root, settings->network == NETWORK_ENGINE);
-	TRY(add_shares(request, config, err));
-	return set_environment(request, config, err);
+	/* An empty root is mounted on the state directory, which the profile keeps out of every volume. */
+	layout->root = (struct root_recipe){ .kind = options->image ? ROOT_OVERLAY : ROOT_EMPTY };
+	TRY(path_from_cwd(options->image ?: options->state_root, &config->root.path, err));
+	if (!options->image)
+		layout_add_system(config, &layout->root, settings->network == NETWORK_ENGINE);
+	TRY(add_shares(options, config, layout, err));
+	return set_environment(options, config, err);
 }
 
 /* Interpreters keep their libraries beside their bin or shims, but some of those neighbours hold secrets. */

@@ -1,4 +1,4 @@
-#include "command/terminal.h"
+#include "sys/terminal.h"
 
 #include <string.h>
 #include <sys/ioctl.h>
@@ -8,7 +8,7 @@
 
 /* More than a pty can hold, so that only a process that outlived the main one is cut short. */
 #define LAST_READS 64
-/* A shell that brings a running job to the foreground sends it nothing. */
+/* `fg` sends no signal to a job that is already running, so we have to look for ourselves. */
 #define FOREGROUND_CHECK_MS 100
 
 void terminal_copy_window_size(int master)
@@ -31,7 +31,8 @@ void terminal_prepare(int master)
 	terminal_copy_window_size(master);
 	if (tcgetattr(master, &modes) < 0)
 		return;
-	/* Not the other modes: while we are in the background, they are the shell's line editor's. */
+	/* Copy only the keys. While we are in the background, the other modes are those of the shell's line
+	 * editor. */
 	if (is_terminal) {
 		FOR_EACH_IN_ARRAY (key, keys)
 			modes.c_cc[*key] = ours.c_cc[*key];
@@ -87,11 +88,12 @@ void terminal_watch(struct terminal *terminal, struct pollfd watched[TERMINAL_WA
 
 	if (terminal->is_terminal && !terminal->is_raw)
 		take_terminal(terminal);
-	watched[0] = (struct pollfd){
-		terminal->input_ended || terminal->in_background || waiting ? -1 : STDIN_FILENO, POLLIN
-	};
-	watched[1] = (struct pollfd){ terminal->output_ended ? -1 : terminal->master,
-				      waiting ? POLLIN | POLLOUT : POLLIN };
+	watched[0] = (struct pollfd){ .fd = terminal->input_ended || terminal->in_background || waiting
+						    ? -1
+						    : STDIN_FILENO,
+				      .events = POLLIN };
+	watched[1] = (struct pollfd){ .fd = terminal->output_ended ? -1 : terminal->master,
+				      .events = waiting ? POLLIN | POLLOUT : POLLIN };
 }
 
 /* Output that our own stdout refuses is dropped, so that the process is not left blocked. */

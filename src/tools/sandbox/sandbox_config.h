@@ -1,10 +1,11 @@
 /* What a sandbox sees. */
 #pragma once
 
+#include "policy/layout.h"
 #include "tools/sandbox/sandbox.h"
 
-_must_check_ int layout_make(const struct sandbox_request *request, struct oci_config *config,
-			     struct root_recipe *root, struct error *err);
+_must_check_ int layout_make(const struct sandbox_options *options, struct oci_config *config,
+			     struct layout *layout, struct error *err);
 
 /* The host's programs and libraries, and of /etc only what they need. */
 void layout_add_system(struct oci_config *config, struct root_recipe *root, bool host_network);

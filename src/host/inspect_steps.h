@@ -1,0 +1,32 @@
+/* The parts of inspect_host. */
+#pragma once
+
+#include "host/inspect.h"
+#include "sys/file.h"
+
+/* `sources` has one entry for each of the config's mounts. */
+_must_check_ int inspect_sources(const struct inspection *inspection, struct source_facts *sources,
+				 struct error *err);
+/* Afterwards. `image` is NULL if the container's root will not show one. */
+void inspect_destinations(const struct oci_config *config, const char *image, struct source_facts *sources);
+
+/* The user namespaces made so far, so that volumes with one owner share one. */
+struct owner_mapping {
+	uint32_t uid, gid;
+	int fd;
+};
+typedef OCI_LIST(struct owner_mapping) owner_mappings;
+
+_must_check_ int inspect_owner(const struct inspection *inspection, owner_mappings *made,
+			       struct source_facts *source, struct error *err);
+
+/* The sockets that command the host, and the directories that lead to them. */
+struct socket_place {
+	const char *path, *socket;
+	struct file_id id; /* zero if it is absent */
+};
+typedef OCI_LIST(struct socket_place) socket_places;
+
+socket_places inspect_socket_places(void);
+/* The name of an engine's socket that lies in the directory itself, wherever that is; or NULL. */
+const char *inspect_socket_in(int directory);

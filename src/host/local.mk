@@ -1,0 +1,11 @@
+noinst_LIBRARIES += libhost.a
+libhost_a_SOURCES = \
+	src/host/host.c src/host/host.h \
+	src/host/inspect.c src/host/inspect.h \
+	src/host/inspect_destinations.c \
+	src/host/inspect_machine.c \
+	src/host/inspect_owners.c \
+	src/host/inspect_sockets.c \
+	src/host/inspect_sources.c \
+	src/host/inspect_steps.h \
+	src/host/profile_files.c src/host/profile_files.h

@@ -1,0 +1,10 @@
+/* Profile files: where they are, whom they may belong to, and how they extend each other. */
+#pragma once
+
+#include "policy/profile/profile.h"
+
+/* The built-in ones, then the caller's files. The files are not read, so loading one may still fail. */
+_must_check_ int profile_list_names(oci_strings *names, struct error *err);
+
+/* By name, or by path if `choice` has a slash. */
+_must_check_ int profile_load(const char *choice, struct profile *profile, struct error *err);

@@ -1,0 +1,195 @@
+/* Denials, connections, usage and warnings: into the outcome, and into the audit log. */
+#include "monitor/monitor.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/statfs.h>
+
+#include "base/document.h"
+#include "linux/seccomp/filter.h"
+#include "protocol/gateway_messages.h"
+#include "protocol/report.h"
+
+/* A few pages short of full: a write that does not fit may leave that much. */
+#define NEARLY_FULL_BLOCKS 2
+#define CONNECTIONS_LOGGED_IN_FULL 16
+/* One for init and for each `exec`. Past this many, denials are still denied, but go unreported. */
+#define MAX_LISTENERS 512
+
+static size_t listener_count;
+
+static void log_event(const char *event, struct json *details)
+{
+	struct error ignored;
+
+	if (audit_write(&monitor.audit, event, details, &ignored) < 0)
+		return; /* there is nobody to tell, and the clocks must go on */
+}
+
+/* The first, the tenth, the hundredth and so on: a workload cannot flood the log. */
+static bool crosses_power_of_ten(uint64_t before, uint64_t after)
+{
+	uint64_t power = 1;
+
+	while (power <= before && power <= UINT64_MAX / 10)
+		power *= 10;
+	return after >= power;
+}
+
+static void deny(enum denial_kind kind, const char *name, const char *reason, uint64_t count)
+{
+	const struct denial_count *total = outcome_deny(&monitor.outcome, kind, name, reason, count);
+
+	if (crosses_power_of_ten(total->count - count, total->count))
+		log_event("denial", denial_to_json(total));
+}
+
+void account_add_listener(int *listener)
+{
+	/* Once a listener is closed, the kernel answers its calls with ENOSYS. */
+	if (listener_count < MAX_LISTENERS && *listener >= 0 &&
+	    loop_add(*listener, EPOLLIN,
+		     (struct watch){ .kind = SOURCE_LISTENER, .serial = (uint32_t)*listener }) == 0) {
+		listener_count++;
+		*listener = -1;
+	}
+}
+
+void account_syscall(int listener, uint32_t events)
+{
+	struct seccomp_notif call = { 0 };
+
+	/* A hang-up: every process under that filter has gone. */
+	if (!(events & EPOLLIN)) {
+		monitor_forget(&listener);
+		listener_count--;
+		return;
+	}
+	/* It fails if the caller was killed or interrupted meanwhile. */
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+		return;
+
+	/* The only answer there is: nothing here can let a call through. */
+	struct denial denial = denial_describe(&call.data);
+	struct seccomp_notif_resp answer = { .id = call.id,
+					     .error = denial.code > 0 ? -denial.code : -EPERM };
+
+	deny(DENIAL_SYSCALL, denial.name, NULL, 1);
+	/* Unanswered, the caller would wait for ever. ENOENT says that it has gone. */
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) < 0 && errno != ENOENT)
+		monitor_raise(EVENT_FAILURE);
+}
+
+void account_gateway_event(void)
+{
+	struct gateway_event event;
+
+	if (gateway_read_event(monitor.gateway_events, &event) <= 0) {
+		/* The gateway leaves by itself only after init, and at once when we close this. */
+		if ((monitor.phase & (CREATED | RUNNING)) && !task_has_exited(monitor.fds[MONITOR_FD_INIT]))
+			account_warning("gateway-died", "the gateway died, and from then on nothing passed "
+							"through \"allow-hosts\" or \"inbound\"");
+		monitor_forget(&monitor.gateway_events);
+		return;
+	}
+
+	bool inbound = event.direction == GATEWAY_INBOUND;
+	const char *host = strchr(event.host, ':') ? text_format("[%s]", event.host) : event.host;
+	const char *name = inbound      ? text_format("%u", event.port)
+			   : event.port ? text_format("%s:%u", host, event.port)
+					: host;
+
+	if (event.outcome == GATEWAY_DENIED) {
+		deny(DENIAL_HOST, name, gateway_reason_name(event.reason), 1);
+		return;
+	}
+
+	const struct connection_count *total =
+		outcome_connect(&monitor.outcome, inbound, name, event.sent, event.received);
+
+	if (total->count <= CONNECTIONS_LOGGED_IN_FULL ||
+	    crosses_power_of_ten(total->count - 1, total->count)) {
+		struct json *details = connection_to_json(total);
+
+		json_append(details, "address", json_string(event.address[0] ? event.address : NULL));
+		json_append(details, "result", json_string(gateway_reason_name(event.reason)));
+		log_event("connect", details);
+	}
+}
+
+/* `seen` is the count at the last reading. */
+static void count_limit(enum cgroup_figure figure, const char *setting, uint64_t *seen)
+{
+	uint64_t now = monitor.meter.figures[figure].value;
+
+	if (now > *seen)
+		deny(DENIAL_LIMIT, setting, NULL, now - *seen);
+	*seen = now;
+}
+
+static bool scratch_is_full(int scratch)
+{
+	struct statfs space;
+
+	return scratch >= 0 && fstatfs(scratch, &space) == 0 &&
+	       ((space.f_blocks > 0 && space.f_bavail < NEARLY_FULL_BLOCKS) ||
+		(space.f_files > 0 && space.f_ffree == 0));
+}
+
+void account_limits(void)
+{
+	const struct oci_uint *figures = monitor.meter.figures;
+	struct outcome *outcome = &monitor.outcome;
+	static uint64_t oom_kills, refused_forks;
+
+	cgroup_meter_read(&monitor.meter);
+	count_limit(CGROUP_OOM_KILLS, "memory", &oom_kills);
+	count_limit(CGROUP_PIDS_REFUSED, "pids", &refused_forks);
+	if (figures[CGROUP_CPU_USEC].set)
+		outcome->cpu_us = figures[CGROUP_CPU_USEC];
+	outcome->memory_peak = figures[CGROUP_MEMORY_PEAK];
+	outcome->pids_peak = figures[CGROUP_PIDS_PEAK];
+	outcome->io_bytes = figures[CGROUP_IO_BYTES];
+	if (!outcome_met_limit(outcome, "scratch") && scratch_is_full(monitor.scratch))
+		deny(DENIAL_LIMIT, "scratch", NULL, 1);
+}
+
+void account_kill(enum kill_reason reason)
+{
+	if (monitor.outcome.kill_reason == reason)
+		return;
+	monitor.outcome.kill_reason = reason;
+	if (reason == KILLED_AT_TIMEOUT || reason == KILLED_AT_CPU_TIME)
+		deny(DENIAL_LIMIT, reason == KILLED_AT_TIMEOUT ? "timeout" : "cpu-time", NULL, 1);
+}
+
+void account_warning(const char *kind, const char *text)
+{
+	const struct warning *added = outcome_warn(&monitor.outcome, kind, text);
+
+	if (added)
+		log_event("warning", warning_to_json(added));
+}
+
+void account_exec_exit(pid_t pid, struct oci_int wait_status)
+{
+	struct json *details = json_new(JSON_OBJECT);
+
+	json_append(details, "pid", json_int(pid));
+	json_append(details, "exit_code",
+		    wait_status.set ? json_int(task_exit_status((int)wait_status.value))
+				    : json_new(JSON_NULL));
+	log_event("exec-exit", details);
+}
+
+void account_exit(void)
+{
+	if (monitor.audit.fd < 0)
+		return;
+
+	struct json *details = json_new(JSON_OBJECT);
+
+	json_append(details, "report", report_to_json(&(struct report){ .outcome = monitor.outcome }));
+	log_event("exit", details);
+}

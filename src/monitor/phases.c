@@ -1,0 +1,165 @@
+/* A container's life as a table of phases and events, and its clocks. */
+#include "monitor/monitor.h"
+
+#include <signal.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "runtime/runtime.h"
+#include "sys/syscalls.h"
+
+/* A full scratch space leaves no counter behind, so it is looked for this often. */
+#define SAMPLE_INTERVAL_US 250000
+#define SHORTEST_CPU_WAIT_US 5000
+#define KILL_AGAIN_US 1000000
+#define DRAIN_TIMEOUT_US 5000000
+#define FAR_FUTURE_US (INT64_MAX / 4)
+
+static void set_deadline(int64_t microseconds)
+{
+	monitor.deadline = loop_deadline((microseconds + 999) / 1000);
+}
+
+/* What is left of a limit, where 0 is none. */
+static int64_t time_left(uint64_t limit_ms, int64_t used_us)
+{
+	return limit_ms ? (int64_t)MIN(limit_ms, (uint64_t)FAR_FUTURE_US / 1000) * 1000 - used_us
+			: FAR_FUTURE_US;
+}
+
+static void reach_limit(enum kill_reason reason)
+{
+	/* We may be late ourselves. What has ended by now did not run out of time. */
+	init_stream_read();
+	if (monitor.phase != RUNNING || task_has_exited(monitor.fds[MONITOR_FD_INIT]))
+		return;
+	monitor.wants_kill = reason;
+	monitor_raise(EVENT_LIMIT);
+}
+
+static void check_clocks(void)
+{
+	const struct monitor_policy *policy = &monitor.request.policy;
+	int64_t wall = time_left(policy->timeout_ms, monotonic_us() - monitor.started_us);
+	int64_t cpu = time_left(policy->cpu_time_ms, (int64_t)monitor.outcome.cpu_us.value);
+
+	if (wall <= 0 || cpu <= 0) {
+		reach_limit(wall <= 0 ? KILLED_AT_TIMEOUT : KILLED_AT_CPU_TIME);
+		return;
+	}
+	/* Even on every processor at once, the CPU time that is left cannot be used up sooner. */
+	cpu = MAX(cpu / monitor.processors, SHORTEST_CPU_WAIT_US);
+	set_deadline(MIN(MIN(wall, cpu), policy->reports ? SAMPLE_INTERVAL_US : FAR_FUTURE_US));
+}
+
+static void start_clocks(void)
+{
+	monitor.started_us = monotonic_us();
+	check_clocks();
+}
+
+static void run_command(void)
+{
+	init_stream_send(INIT_RUN, 0);
+	start_clocks();
+}
+
+static void sample(void)
+{
+	account_limits();
+	check_clocks();
+}
+
+static void note_end(void)
+{
+	monitor.ended_us = monitor.ended_us ?: monotonic_us();
+	/* systemd removes a cgroup with its last process, so this comes before the kill too. */
+	if (monitor.request.policy.reports)
+		account_limits();
+}
+
+/* The outcome says that the container was killed only once that has worked. Until then we try again. */
+static void kill_container(void)
+{
+	bool closed_stream = monitor.fds[MONITOR_FD_INIT_STREAM] >= 0; /* a sandbox's init exits at that */
+	struct error err;
+
+	monitor_forget(&monitor.fds[MONITOR_FD_INIT_STREAM]);
+	if (container_kill(&monitor.state, monitor.fds[MONITOR_FD_INIT], &err) == 0 || closed_stream)
+		account_kill(monitor.wants_kill);
+	else
+		account_warning("kill-failed", text_format("the container runs on: %s", err.message));
+	set_deadline(KILL_AGAIN_US);
+}
+
+static void end_container(void)
+{
+	note_end();
+	kill_container();
+}
+
+static void give_up(void)
+{
+	monitor.wants_kill = KILLED_WITH_MONITOR;
+	end_container();
+}
+
+static void start_draining(void)
+{
+	const struct monitor_policy *policy = &monitor.request.policy;
+	struct error err;
+
+	loop_remove(monitor.fds[MONITOR_FD_INIT]);
+	init_stream_read();
+	/* After a kill that failed, the workload ran until now. */
+	if (monitor.wants_kill != monitor.outcome.kill_reason)
+		monitor.ended_us = 0;
+	note_end();
+	/* In a shared pid namespace other processes outlive init, and they would have no clock. */
+	if (!monitor.state.owns_pid_namespace && (policy->timeout_ms || policy->cpu_time_ms) &&
+	    container_kill(&monitor.state, monitor.fds[MONITOR_FD_INIT], &err) < 0)
+		account_warning("kill-failed", text_format("processes outlive init: %s", err.message));
+	clients_read_all();
+	set_deadline(DRAIN_TIMEOUT_US);
+}
+
+static void stop_waiting(void)
+{
+	if (monitor.gateway >= 0 && sys_pidfd_signal(monitor.gateway, SIGKILL) < 0 && errno != ESRCH)
+		account_warning("kill-failed", text_format("the gateway runs on: %s", errno_text(errno)));
+}
+
+#define ALIVE (CREATED | RUNNING)
+
+/* The action runs in the new phase. An event that has no row for the current phase is ignored. */
+static const struct transition {
+	unsigned phases;
+	enum event event;
+	void (*action)(void);
+	enum phase next;
+} transitions[] = {
+	/* clang-format off */
+	{ CREATED,         EVENT_START,        start_clocks,   RUNNING },
+	{ CREATED,         EVENT_RUN,          run_command,    RUNNING },
+	{ RUNNING,         EVENT_DEADLINE,     sample,         RUNNING },
+	{ RUNNING,         EVENT_LIMIT,        end_container,  KILLING },
+	{ ALIVE,           EVENT_COMMAND_EXIT, end_container,  KILLING },
+	{ ALIVE,           EVENT_STOP,         end_container,  KILLING },
+	{ ALIVE,           EVENT_FAILURE,      give_up,        KILLING },
+	{ KILLING,         EVENT_DEADLINE,     kill_container, KILLING },
+	{ ALIVE | KILLING, EVENT_INIT_EXIT,    start_draining, DRAINING },
+	{ DRAINING,        EVENT_DEADLINE,     stop_waiting,   DONE },
+	{ DRAINING,        EVENT_DRAINED,      NULL,           DONE },
+	/* clang-format on */
+};
+
+void monitor_raise(enum event event)
+{
+	FOR_EACH_IN_ARRAY (transition, transitions)
+		if (transition->event == event && (transition->phases & monitor.phase)) {
+			monitor.phase = transition->next;
+			if (transition->action)
+				transition->action();
+			return;
+		}
+}

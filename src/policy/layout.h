@@ -1,0 +1,15 @@
+/* What `sandbox` tells the profile, besides its config. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* A path on the command line that leads through a link in the workspace. */
+struct workspace_link {
+	const char *option, *given, *target;
+};
+
+struct layout {
+	struct root_recipe root;
+	OCI_LIST(struct workspace_link) links;
+	const char *linked_git; /* the workspace's .git, if that is a link and --rw does not name it */
+};

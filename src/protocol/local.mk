@@ -1,0 +1,10 @@
+noinst_LIBRARIES += libprotocol.a
+libprotocol_a_SOURCES = \
+	src/protocol/gateway_messages.c src/protocol/gateway_messages.h \
+	src/protocol/init_messages.c src/protocol/init_messages.h \
+	src/protocol/monitor_messages.h \
+	src/protocol/outcome.c src/protocol/outcome.h \
+	src/protocol/report.c src/protocol/report.h \
+	src/protocol/requests.c \
+	src/protocol/sandbox_messages.h \
+	src/protocol/setup_messages.h

@@ -1,0 +1,40 @@
+/*
+ * Only the runtime builds containers. So `sandbox` starts it as a helper, to build one and hand it over to a
+ * monitor. Both ends are always of one build.
+ */
+#pragma once
+
+#include "base/log.h"
+#include "policy/layout.h"
+#include "sys/channel.h"
+
+/* The runtime's only argument, when it is started like this. */
+#define SANDBOX_BUILDER_ARGUMENT "--build-sandbox"
+
+struct sandbox_request {
+	const char *state_root, *id;
+	uint32_t cgroup_choice;
+	const struct json *profile;
+	struct oci_config config;
+	struct layout layout;
+	struct log_settings log;
+	oci_strings environment; /* from host_session_variables */
+};
+
+enum sandbox_descriptor {
+	SANDBOX_FD_STDIN, /* the command's three streams */
+	SANDBOX_FD_STDOUT,
+	SANDBOX_FD_STDERR,
+	SANDBOX_FD_LOG,
+	SANDBOX_FD_OWNER, /* these two are for the monitor */
+	SANDBOX_FD_OWNER_PIDFD,
+	SANDBOX_FD_COUNT,
+};
+
+/* From the runtime, which then exits. */
+enum sandbox_message {
+	SANDBOX_TERMINAL = 10, /* fd: the pty's master; only if the config asks for one */
+	SANDBOX_BUILT = 11,    /* fd: a pidfd for the monitor, which now takes MONITOR_RUN */
+};
+
+extern const struct schema sandbox_request_schema;

@@ -1,0 +1,32 @@
+# All but main is a library, which the unit tests and the fuzz targets link too.
+noinst_LIBRARIES += libtools.a
+libtools_a_SOURCES = \
+	src/tools/cmd_doctor.c \
+	src/tools/cmd_explain.c \
+	src/tools/cmd_install.c \
+	src/tools/cmd_profile.c \
+	src/tools/cmd_sandbox.c \
+	src/tools/doctor/check_cgroups.c \
+	src/tools/doctor/check_engines.c \
+	src/tools/doctor/check_users.c \
+	src/tools/doctor/doctor.c src/tools/doctor/doctor.h \
+	src/tools/doctor/trial.c \
+	src/tools/install/config_file.c \
+	src/tools/install/containerd.c \
+	src/tools/install/crio.c \
+	src/tools/install/docker.c \
+	src/tools/install/engines.h \
+	src/tools/install/install.c src/tools/install/install.h \
+	src/tools/install/podman.c \
+	src/tools/install/toml.c src/tools/install/toml.h \
+	src/tools/install/toml_file.c \
+	src/tools/sandbox/capture.c src/tools/sandbox/capture.h \
+	src/tools/sandbox/sandbox.c src/tools/sandbox/sandbox.h \
+	src/tools/sandbox/sandbox_config.c src/tools/sandbox/sandbox_config.h \
+	src/tools/sandbox/session.c src/tools/sandbox/session.h \
+	src/tools/sandbox/stdin_forwarder.c src/tools/sandbox/stdin_forwarder.h \
+	src/tools/sandbox/system_files.c
+
+pkglibexec_PROGRAMS += libexec/agentbox/tools
+libexec_agentbox_tools_SOURCES = src/tools/tools_main.c
+libexec_agentbox_tools_LDADD = libtools.a $(LDADD)
