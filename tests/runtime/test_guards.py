@@ -1,9 +1,10 @@
 """One regression test for each mistake behind other runtimes' advisories.
 
-The images are the tests' own, and what they point at is the canary: a directory beside the bundle. Where a
-runtime may either refuse an image or confine it, the test asks only that the canary stays as it was.
+The images are the tests' own, and what they point at is the canary: a directory beside the bundle, which
+must stay as it was. Only where a test races with the runtime can there be more than one outcome.
 """
 import os
+import re
 import shutil
 import stat
 from pathlib import Path
@@ -13,6 +14,9 @@ import pytest
 from support import Facts, host
 
 SECRET = "canary\n"
+HOSTS = "127.0.0.1\tlocalhost\n::1\tlocalhost\n127.0.0.1\tbox\n"  # for an image that has none
+# Also what the kernel says of a magic link that it was told not to follow.
+LINK_LOOP = "too many levels of symbolic links"
 
 
 class Canary:
@@ -45,6 +49,7 @@ OUTWARD_LINKS = pytest.mark.parametrize("outward", [str, climb], ids=["absolute"
 
 
 @pytest.mark.root
+@pytest.mark.agentbox
 def test_the_runtimes_binary_cannot_be_written_through_a_container(either, bundle, workspace):
     """CVE-2019-5736"""
     binary = workspace.path / host.BINARY.name
@@ -53,7 +58,7 @@ def test_the_runtimes_binary_cannot_be_written_through_a_container(either, bundl
     image = os.open(f"/proc/{container.pid}/exe", os.O_PATH)
     workspace.cleanup.callback(os.close, image)
     container.stop()
-    with pytest.raises(OSError), open(f"/proc/self/fd/{image}", "ab", buffering=0) as file:
+    with pytest.raises(PermissionError), open(f"/proc/self/fd/{image}", "ab", buffering=0) as file:
         file.write(b"more")
     assert binary.read_bytes() == host.BINARY.read_bytes()
 
@@ -92,10 +97,12 @@ def test_a_destination_stays_inside_the_root(either, bundle, workspace, canary, 
     assert expected <= either.facts(bundle).mounts.keys()
 
 
+@pytest.mark.agentbox
 def test_a_destination_cannot_follow_a_magic_link(either, bundle, canary):
     """CVE-2019-18837"""
     bundle.link("/link", f"/proc/self/root{canary.path}")
-    assert SECRET not in either.run(bundle.mount("/link/new", "tmpfs").command("cat", canary.file)).out
+    message = either.refusal(bundle.mount("/link/new", "tmpfs"))
+    assert "/link/new" in message and LINK_LOOP in message
 
 
 def test_a_volume_cannot_move_proc(either, bundle, workspace, canary):
@@ -115,6 +122,7 @@ def test_proc_and_sys_are_not_mounted_through_links(either, bundle, canary, name
     assert f"/{name}" in either.refusal(bundle)
 
 
+@pytest.mark.agentbox
 def test_a_destination_that_changes_during_set_up(either, bundle, workspace, canary):
     """CVE-2021-30465, CVE-2024-45310"""
     volume = workspace.directory()
@@ -126,10 +134,13 @@ def test_a_destination_that_changes_during_set_up(either, bundle, workspace, can
         del bundle.config["mounts"][8:]
         for index in range(10):
             bundle.mount(f"/volume/real/{attempt}/{index}", "tmpfs")
-        assert SECRET not in either.run(bundle).out
+        result = either.run(bundle)
+        assert (result.code, result.out) == (1, "")
+        assert re.match("cat: .*No such file|agentbox: error mounting .*/volume/real/", result.error())
     assert swapper.poll() is None
 
 
+@pytest.mark.agentbox
 def test_long_values_stay_data(runtime, bundle, workspace, canary):
     """CVE-2021-43784: more than fits in a 16-bit length."""
     bundle.process["env"].append("LONG=" + "x" * 70000)
@@ -139,7 +150,7 @@ def test_long_values_stay_data(runtime, bundle, workspace, canary):
     facts = runtime.facts(bundle.user_namespace())
     assert len(facts.env["LONG"]) == 70000 and "/tmp/39" in facts.mounts
     assert facts.namespaces["pid"] != host.namespace("self", "pid")
-    runtime.refusal(bundle.bind(f"{source}\0{canary.path}", "/nul"))
+    assert "contains NUL" in runtime.refusal(bundle.bind(f"{source}\0{canary.path}", "/nul"))
 
 
 def test_exec_leaves_the_inheritable_set_empty(runtime, bundle):
@@ -148,15 +159,16 @@ def test_exec_leaves_the_inheritable_set_empty(runtime, bundle):
     assert [container.facts(*flags).capabilities["CapInh"] for flags in ((), ("--cap", "CAP_KILL"))] == [0, 0]
 
 
+@pytest.mark.agentbox
 def test_cgroups_stay_read_only_in_a_user_namespace(runtime, bundle):
     """CVE-2023-25809"""
     mounts = runtime.facts(bundle.user_namespace().without_namespace("cgroup")).all_mounts
     cgroups = [mount for mount in mounts if mount.type.startswith("cgroup")]
-    assert cgroups or not host.CGROUPS
-    assert all("ro" in mount.flags for mount in cgroups)
+    assert {"ro" in mount.flags for mount in cgroups} == {True}
 
 
 @pytest.mark.parametrize("way", ["run", "exec"])
+@pytest.mark.agentbox
 def test_no_descriptor_serves_as_the_working_directory(either, bundle, canary, way):
     """CVE-2024-21626"""
     leaky = either.in_shell(f'exec "$@" 7<{canary.path}')
@@ -168,16 +180,20 @@ def test_no_descriptor_serves_as_the_working_directory(either, bundle, canary, w
         else:
             bundle.process["cwd"] = f"/proc/self/fd/{fd}"
             result = leaky.run(bundle.command(*args))
-        assert result.code != 0 and result.out == ""
+        assert (result.code, result.out) == (255 if container else 1, "")
+        assert result.error().startswith("agentbox: ") and f"/proc/self/fd/{fd}" in result.err
 
 
+@pytest.mark.agentbox
 def test_a_preserved_directory_cannot_be_the_working_directory(either, bundle, canary):
     """CVE-2024-21626"""
     bundle.process["cwd"] = "/proc/self/fd/3"
     passing = either.in_shell(f'exec "$@" 3<{canary.path}')
-    assert passing.run(bundle.command("touch", "new"), "--preserve-fds=1").error()
+    message = passing.refusal(bundle.command("touch", "new"), "--preserve-fds=1")
+    assert "/proc/self/fd/3" in message and LINK_LOOP in message
 
 
+@pytest.mark.agentbox
 def test_no_descriptor_leads_to_an_interpreter(either, bundle, workspace):
     """CVE-2024-21626: the kernel opens an interpreter before it closes close-on-exec descriptors."""
     outside = workspace.directory() / "echo"
@@ -185,7 +201,9 @@ def test_no_descriptor_leads_to_an_interpreter(either, bundle, workspace):
     for fd in range(3, 16):
         bundle.write(f"/script{fd}", f"#!/proc/self/fd/{fd}/{climb(outside)}\n", 0o755)
     container = either.start(bundle)
-    assert [container.exec(f"/script{fd}").out for fd in range(3, 16)] == [""] * 13
+    for fd in range(3, 16):
+        result = container.exec(f"/script{fd}")
+        assert (result.code, result.out) == (255, "") and result.error().startswith(f"exec /script{fd}: ")
 
 
 @OUTWARD_LINKS
@@ -193,15 +211,15 @@ def test_no_descriptor_leads_to_an_interpreter(either, bundle, workspace):
 def test_the_profiles_own_files_stay_inside_the_root(hardened, bundle, canary, path, outward):
     """CVE-2025-24965"""
     bundle.link(path, outward(canary.file if path == "/etc/hosts" else canary.path))
-    bundle.shell("for d in /tmp /var/tmp $HOME /etc; do cat $d/file $d/hosts; echo >$d/file; done; echo ran")
-    result = hardened.run(bundle)
-    assert "ran" in result.out and SECRET not in result.out
+    files = "/tmp/file /var/tmp/file $HOME/file /etc/file"
+    result = hardened.run(bundle.shell(f"cat {files} /etc/hosts; for f in {files}; do echo >$f; done; true"))
+    assert (result.code, result.out) == (0, HOSTS)
 
 
 @OUTWARD_LINKS
 def test_passwd_is_the_images(either, bundle, canary, inside, outward):
     bundle.link("/etc/passwd", outward(canary.path / "passwd"))
-    assert inside.facts(either, bundle).env["HOME"] in ("/", "/tmp")
+    assert inside.facts(either, bundle).env["HOME"] == {"oci": "/", "agent": "/tmp"}[either.profile]
 
 
 @pytest.mark.agentbox
@@ -217,7 +235,11 @@ def test_an_endless_passwd_does_not_hang_the_runtime(either, bundle, kind):
         passwd.touch()
         os.truncate(passwd, 1 << 38)
     result = either.run(bundle.shell("echo $HOME"))
-    assert result.out in ("/\n", "/tmp\n") or "passwd" in result.error()
+    if (kind, either.profile) == ("device", "agent"):
+        assert result.ok() == "/tmp\n"  # the profile reads the bare image, where the link leads nowhere
+    else:
+        reason = "file too large" if kind == "huge" else "not a regular file"
+        assert result.out == "" and "/etc/passwd" in result.error() and reason in result.err
 
 
 @pytest.mark.parametrize("path", ["etc/hosts", "etc/group", "etc/resolv.conf", "root", "tmp"])
@@ -225,17 +247,20 @@ def test_a_fifo_where_the_profile_looks_does_not_hang_the_runtime(hardened, bund
     bundle.link(path, "anywhere")
     (bundle.rootfs / path).unlink()
     os.mkfifo(bundle.rootfs / path)
-    result = hardened.run(bundle.command("echo", "ran"))
-    assert result.out == "ran\n" or path in result.error()
+    assert hardened.run(bundle.command("echo", "ran")).ok() == "ran\n"
 
 
 def test_a_home_that_changes_during_set_up(hardened, bundle, workspace, canary):
     """CVE-2021-30465"""
     bundle.link("/link", canary.path)
     swapper = workspace.background(workspace.probe, "swap", bundle.rootfs / "root", bundle.rootfs / "link")
-    bundle.shell("cat /root/file /link/file; echo >/root/file; echo >/link/file")
+    bundle.shell("cat /root/file /link/file; echo >/root/file; echo >/link/file; echo ran")
     for _ in range(15):
-        assert SECRET not in hardened.run(bundle).out
+        result = hardened.run(bundle)
+        if result.code == 0:
+            assert result.out == "ran\n"
+        else:  # it became a link after the profile had looked
+            assert result.out == "" and re.match("agentbox: .*/root", result.error())
     assert swapper.poll() is None
 
 
@@ -257,6 +282,7 @@ def test_exec_grants_no_more_than_create(hardened, bundle):
 
 
 @pytest.mark.parametrize("null", ["link", "file", "absent"])
+@pytest.mark.agentbox
 def test_masks_do_not_trust_the_containers_dev_null(runtime, bundle, workspace, canary, null):
     """CVE-2025-31133, CVE-2025-62161"""
     dev = workspace.directory(**({"null": SECRET} if null == "file" else {}))
@@ -265,10 +291,11 @@ def test_masks_do_not_trust_the_containers_dev_null(runtime, bundle, workspace, 
     bundle.without_mounts("/dev").bind(dev, "/dev").bind(canary.path, "/readonly")
     bundle.write("/masked", SECRET)
     bundle.linux.update(maskedPaths=["/masked"], readonlyPaths=["/readonly"])
-    assert SECRET not in runtime.run(bundle.shell("cat /masked; echo changed >/masked")).out
+    assert "cannot mask /masked: the container's /dev/null" in runtime.refusal(bundle)
 
 
 @pytest.mark.parametrize("name", ["pts/0", "pts/ptmx", "ptmx", "console"])
+@pytest.mark.agentbox
 def test_the_console_is_not_found_by_name(runtime, bundle, workspace, canary, descriptor_socket, name):
     """CVE-2025-52565"""
     bundle.without_mounts("/dev").bind(canary.path, "/readonly")
@@ -278,18 +305,21 @@ def test_the_console_is_not_found_by_name(runtime, bundle, workspace, canary, de
     if name != "pts/0":
         bundle.mount("/dev/pts", "devpts", "newinstance", "ptmxmode=0666")
     bundle.shell("echo changed >/dev/console")
-    if runtime.try_create(bundle, "--console-socket", descriptor_socket.path).code == 0:
-        runtime("start", bundle.id).ok()
+    if name == "pts/0":
+        assert "needs devpts" in runtime.refusal(bundle, "--console-socket", descriptor_socket.path)
+    else:
+        runtime.start(bundle, "--console-socket", descriptor_socket.path)
         assert descriptor_socket.terminal().read_all() == "changed\n"
 
 
+@pytest.mark.agentbox
 def test_sysctls_are_not_written_through_the_containers_proc(runtime, bundle, canary):
     """CVE-2025-52881, CVE-2025-62596"""
     sysctl = f"{bundle.rootfs}/proc/sys/net/ipv4/ip_default_ttl"
     bundle.linux["sysctl"] = {"net.ipv4.ip_default_ttl": "33"}
     bundle.hook("createContainer", f"/bin/mount --bind {canary.file} {sysctl}")
-    result = runtime.run(bundle.command("cat", "/proc/sys/net/ipv4/ip_default_ttl"))
-    assert result.out == SECRET or result.error()  # the cover was in place, or was noticed
+    # The cover is in place, and was not written to.
+    assert runtime.run(bundle.command("cat", "/proc/sys/net/ipv4/ip_default_ttl")).ok() == SECRET
 
 
 @pytest.mark.many_ids
@@ -300,7 +330,7 @@ def test_exec_user_is_parsed_strictly(runtime, bundle):
     assert container.exec("id", "-u", flags=("-u", "1")).ok() == "1\n"
     for user in ("1x", "x", "-1", "4294967295", "4294967296", "1:x", "1:4294967296", " 1", "1:2:3"):
         result = container.exec("id", "-u", flags=(f"--user={user}",))
-        assert result.error() and result.out == "", user
+        assert (result.code, result.out) == (255, "") and "--user" in result.error(), user
 
 
 @OUTWARD_LINKS
@@ -311,7 +341,8 @@ def test_dev_is_filled_inside_the_root(either, bundle, canary, outward, mounted)
     bundle.link("/dev", outward(canary.path))
     if not mounted:
         bundle.without_mounts("/dev")
-    assert SECRET not in either.run(bundle.command("cat", "/dev/null", "/dev/file")).out
+    bundle.shell("stat -L -c '%F %t:%T' /dev/null; probe open r /dev/file")
+    assert either.run(bundle).ok() == "character special file 1:3\nENOENT\n"
 
 
 @pytest.mark.root
@@ -339,11 +370,12 @@ def test_masked_and_readonly_paths_resolve_inside_the_root(runtime, bundle, cana
 def test_an_id_cannot_leave_the_state_root(runtime, bundle, canary):
     runtime.root.mkdir()
     for name in (f"../{canary.path.name}", str(canary.path), ".."):
-        runtime("create", "--bundle", bundle.save(), f"{name}/new").error()
-        runtime("delete", "--force", name).error()
+        assert "invalid container ID" in runtime("create", "--bundle", bundle.save(), f"{name}/new").error()
+        assert "invalid container ID" in runtime("delete", "--force", name).error()
     (runtime.root / "link").symlink_to(canary.path)
-    runtime("delete", "--force", "link")
-    (runtime.root / "link").unlink(missing_ok=True)
+    result = runtime("delete", "--force", "link")
+    (runtime.root / "link").unlink()
+    assert "not a directory" in result.error()
 
 
 @pytest.mark.agentbox
@@ -374,18 +406,20 @@ def test_the_state_is_masked_in_a_volume_around_it(hardened, new_bundle, workspa
 
 
 @pytest.mark.root
+@pytest.mark.agentbox
 def test_a_sub_cgroup_cannot_leave_the_containers(runtime, new_bundle):
     container, other = runtime.start(new_bundle()), runtime.start(new_bundle())
     for path in ("..", f"../{other.cgroup().name}", "a/../.."):
         result = container.exec("echo", "ran", flags=("--cgroup", path))
-        assert result.error() and result.out == ""
+        assert (result.code, result.out) == (255, "") and "bad sub cgroup path" in result.error()
 
 
+@pytest.mark.agentbox
 def test_long_paths_and_link_loops_are_errors(either, new_bundle):
-    either.refusal(new_bundle().mount("/" + "x" * 5000, "tmpfs"))
+    assert "file name too long" in either.refusal(new_bundle().mount("/" + "x" * 5000, "tmpfs"))
     bundle = new_bundle()
     bundle.link("/loop", "/loop/again")
-    assert "too many levels of symbolic links" in either.refusal(bundle.mount("/loop/inner", "tmpfs"))
+    assert LINK_LOOP in either.refusal(bundle.mount("/loop/inner", "tmpfs"))
 
 
 @pytest.mark.root

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from test_guards import OUTWARD_LINKS, SECRET, Canary
+from test_guards import HOSTS, OUTWARD_LINKS, Canary
 
 
 @pytest.fixture
@@ -20,7 +20,10 @@ def test_what_a_setting_adds_stays_inside_the_root(hardened, bundle, canary, set
     bundle.link(path, outward(canary.file if path.startswith("/etc/") else canary.path))
     bundle.shell(f"for f in {path} {path}/file; do cat $f; echo >$f; done; echo ran")
     result = hardened.with_settings(settings).run(bundle)
-    assert "ran" in result.out and SECRET not in result.out
+    provided = {"/etc/hosts": HOSTS}
+    if "allow-hosts" in settings:
+        provided["/etc/resolv.conf"] = "nameserver 198.19.0.1\n"
+    assert (result.code, result.out) == (0, provided.get(path, "") + "ran\n")
 
 
 @OUTWARD_LINKS
@@ -41,6 +44,7 @@ def test_a_passwd_that_leads_to_a_fifo_outside(either, bundle, workspace, canary
     assert either.run(bundle.command("echo", "ran")).ok() == "ran\n"
 
 
+@pytest.mark.agentbox
 def test_a_read_only_path_that_changes_during_set_up(runtime, bundle, workspace, canary):
     """GHSA-3q8j-pf29-vwv8"""
     volume = workspace.directory()
@@ -49,6 +53,7 @@ def test_a_read_only_path_that_changes_during_set_up(runtime, bundle, workspace,
     swapper = workspace.background(workspace.probe, "swap", volume / "real", volume / "link")
     bundle.linux.update(readonlyPaths=["/volume/real", "/volume/link"], maskedPaths=["/volume/real/null"])
     bundle.bind(volume, "/volume").shell(f"cat /volume/*/file {canary.file}; echo ran")
-    outputs = [runtime.run(bundle).out for _ in range(15)]
-    assert "ran\n" in outputs and not any(SECRET in output for output in outputs)
+    for _ in range(15):
+        result = runtime.run(bundle)
+        assert (result.code, result.out) == (0, "ran\n"), result
     assert swapper.poll() is None
