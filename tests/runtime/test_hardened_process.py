@@ -1,11 +1,12 @@
 """Privilege, limits and system calls under a hardened profile."""
 import errno
 import signal
+import subprocess
 
 import pytest
 
 from support import Facts, host
-from support.syscalls import ABSENT, ALL_DENIED, DEBUGGING, DENIALS, EVERYDAY, X86_64, let_through, outcomes
+from support.syscalls import ABSENT, ALL_DENIED, DEBUGGING, EVERYDAY, X86_64, let_through, outcomes
 
 MIB = 1 << 20
 MEMORY_FILE = "memory.max" if host.CGROUP_V2 else "memory.limit_in_bytes"
@@ -63,8 +64,8 @@ def test_exec_is_held_to_the_profile_saved_at_create(runtime, hardened, bundle):
 
 def test_forking_stops_at_the_pids_limit(hardened, bundle, every_way):
     bundle.annotate({"agentbox.pids": "20"})
-    count, outcome = every_way(hardened, bundle, "probe", "forks", 99).ok().split()
-    assert 15 <= int(count) < 20 and outcome == "EAGAIN"
+    others = 2 if every_way.way.startswith("exec") else 1  # the probe, and init if that is not the probe
+    assert every_way(hardened, bundle, "probe", "forks", 99).ok() == f"{20 - others} EAGAIN\n"
 
 
 @pytest.mark.cgroups
@@ -110,12 +111,14 @@ def test_strict_has_one_cpu_and_no_swap(strict, bundle):
                          for name in ("quota", "period"))
         swap, none = container.cgroup("memory") / "memory.memsw.limit_in_bytes", 512 * MIB
     assert quota == period
-    assert not swap.exists() or int(swap.read_text()) == none
+    if not swap.exists():
+        pytest.skip("needs a kernel that counts swap")
+    assert int(swap.read_text()) == none
 
 
 def test_update_is_held_to_the_profile(strict, bundle):
     container = strict.start(bundle)
-    strict("update", "--pids-limit", "-1", "--memory", str(8192 * MIB), "--memory-swap", "-1", bundle.id)
+    strict("update", "--pids-limit", "-1", "--memory", str(8192 * MIB), "--memory-swap", "-1", bundle.id).ok()
     assert limits(container) == (128, 512)
     strict("update", "--pids-limit", "50", bundle.id).ok()
     assert limits(container) == (50, 512)
@@ -155,11 +158,13 @@ def test_strict_also_denies_debugging(strict, bundle, inside):
 
 
 @pytest.mark.skipif(not X86_64, reason="needs x86-64")
-def test_foreign_abis_are_denied_even_if_the_engine_allows_them(hardened, bundle):
+def test_foreign_abis_are_denied_even_if_the_engine_allows_them(hardened, bundle, workspace):
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW",
                                "architectures": ["SCMP_ARCH_X86_64", "SCMP_ARCH_X86", "SCMP_ARCH_X32"]}
     output = hardened.run(bundle.command("probe", "syscalls", "i386_getpid", 1 << 30 | 39)).ok()
-    assert len(output.split()) == 2 and "OK" not in output
+    # Where the kernel has no 32-bit entry point, the call faults before any filter sees it.
+    on_host = subprocess.run([workspace.probe, "syscalls", "i386_getpid"], check=True, capture_output=True)
+    assert output.split() == [{b"OK\n": "ENOSYS", b"SIGSEGV\n": "SIGSEGV"}[on_host.stdout], "ENOSYS"]
 
 
 def test_both_filters_hold_and_ours_gives_the_errno(hardened, bundle, inside):
@@ -172,8 +177,7 @@ def test_both_filters_hold_and_ours_gives_the_errno(hardened, bundle, inside):
 def test_an_engine_filter_that_denies_seccomp_does_not_keep_ours_out(hardened, bundle):
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
         {"names": ["seccomp", "prctl"], "action": "SCMP_ACT_ERRNO"}]}
-    result = hardened.run(bundle.command("probe", "syscalls", "keyctl,9999"))
-    assert result.out == "EPERM\n" or result.out == "" and "seccomp" in result.error()
+    assert hardened.run(bundle.command("probe", "syscalls", "keyctl,9999")).ok() == "EPERM\n"
 
 
 def test_allow_syscalls_lifts_only_our_denials(hardened, bundle):
@@ -181,5 +185,4 @@ def test_allow_syscalls_lifts_only_our_denials(hardened, bundle):
         {"names": ["add_key"], "action": "SCMP_ACT_ERRNO"}]}
     looser = hardened.with_settings({"allow-syscalls": ["setns", "add_key", "seccomp"]})
     bundle.command("probe", "syscalls", "setns,-1", "add_key,1", "keyctl,9999", "seccomp,1,8,1")
-    lifted, *others = looser.run(bundle).ok().split()
-    assert lifted == "EBADF" and len(others) == 3 and set(others) <= DENIALS
+    assert looser.run(bundle).ok().split() == ["EBADF", "EPERM", "EPERM", "EPERM"]

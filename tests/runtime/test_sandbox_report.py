@@ -3,6 +3,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -30,7 +31,10 @@ def test_every_field(sandbox):
     assert list(timing) == ["setup", "teardown"] and min(elapsed, *timing.values(), usage["cpu_seconds"]) > 0
     assert list(usage) == ["cpu_seconds", "memory_peak", "pids_peak", "io_bytes"]
     if host.CGROUPS:
-        assert 20 * MIB <= usage["memory_peak"] < 200 * MIB and usage["pids_peak"] in (None, 2, 3)
+        assert 20 * MIB <= usage["memory_peak"] < 200 * MIB
+        # Init, the shell and one child. Only a cgroup below the root has the file, since Linux 6.1.
+        kept = any(any(host.CGROUP_ROOT.glob(f"{parent}/pids.peak")) for parent in ("*", "pids/*"))
+        assert usage["pids_peak"] == (3 if kept else None)
     else:
         assert [usage["memory_peak"], usage["pids_peak"], usage["io_bytes"]] == [None] * 3
 
@@ -45,7 +49,8 @@ def test_a_report_file_leaves_the_streams_alone(sandbox, workspace):
 
 def test_a_report_in_the_workspace_cannot_be_forged_or_redirected(sandbox, workspace):
     directory, victim = workspace.directory(), workspace.directory(file="kept") / "file"
-    sandbox.shell(f"ln -sf {victim} report; exit 3", "-w", ".", "--report=report", cwd=directory)
+    result = sandbox.shell(f"ln -sf {victim} report; exit 3", "-w", ".", "--report=report", cwd=directory)
+    assert (result.code, result.err) == (3, "")
     assert (json.loads((directory / "report").read_text())["exit_code"], victim.read_text()) == (3, "kept")
 
 
@@ -86,8 +91,7 @@ def test_limits_that_are_not_met_change_nothing(sandbox):
 
 def test_runaway_forking(sandbox):
     report = sandbox.report(f"exec {PROBE} forks 1000", "--pids", "20")
-    count, outcome = report["stdout"].split()
-    assert 10 < int(count) < 20 and outcome == "EAGAIN"
+    assert report["stdout"] == "18 EAGAIN\n"  # init and the probe are the other two
     assert denials(report) == ({limit("pids"): 1} if host.CGROUPS else {})
 
 
@@ -108,7 +112,7 @@ def test_runaway_memory(sandbox, script):
 
 def test_the_oom_killer_takes_the_command_before_init(sandbox):
     own, init = sandbox.shell("cat /proc/self/oom_score_adj /proc/1/oom_score_adj").ok().split()
-    assert int(init) < int(own) == 1000
+    assert (own, init) == ("1000", Path("/proc/self/oom_score_adj").read_text().strip())
 
 
 @pytest.mark.cgroups
@@ -175,17 +179,17 @@ def test_harmless_probes_and_allowed_calls_are_not_denials(sandbox):
     assert (report["success"], report["denials"]) == (True, [])
 
 
-@pytest.mark.parametrize("flags, script, advice", [
-    (["--timeout=0.1"], "sleep 1000", "--timeout"),
-    pytest.param(["--cpu-time=0.1"], SPIN, "--cpu-time", marks=pytest.mark.cgroups),
-    pytest.param(["--memory=48m"], f"exec {PROBE} eat 256", "--memory", marks=pytest.mark.cgroups),
-    pytest.param(["--pids=9"], f"{PROBE} forks 20; false", "--pids", marks=pytest.mark.cgroups),
-    (["--scratch=64k"], "cp /bin/sh /tmp/a && cp /bin/sh /tmp/b", "--scratch"),
-    ([], f"{PROBE} syscalls bpf keyctl; false", "--allow-syscalls bpf,keyctl"),
+@pytest.mark.parametrize("flags, script, code, advice", [
+    (["--timeout=0.1"], "sleep 1000", 124, "--timeout"),
+    pytest.param(["--cpu-time=0.1"], SPIN, 124, "--cpu-time", marks=pytest.mark.cgroups),
+    pytest.param(["--memory=48m"], f"exec {PROBE} eat 256", 137, "--memory", marks=pytest.mark.cgroups),
+    pytest.param(["--pids=9"], f"{PROBE} forks 20; false", 1, "--pids", marks=pytest.mark.cgroups),
+    (["--scratch=64k"], "cp /bin/sh /tmp/a && cp /bin/sh /tmp/b", 1, "--scratch"),
+    ([], f"{PROBE} syscalls bpf keyctl; false", 1, "--allow-syscalls bpf,keyctl"),
 ], ids=["timeout", "cpu-time", "memory", "pids", "scratch", "syscalls"])
-def test_a_failed_run_ends_with_the_flag_that_would_help(sandbox, flags, script, advice):
+def test_a_failed_run_ends_with_the_flag_that_would_help(sandbox, flags, script, code, advice):
     result = sandbox.shell(script, *flags)
-    assert result.code != 0 and advice in result.err.splitlines()[-1]
+    assert result.code == code and advice in result.err.splitlines()[-1]
 
 
 def test_a_run_that_succeeds_gets_no_advice(sandbox):
