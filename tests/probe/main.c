@@ -48,8 +48,15 @@ static int probe_forks(char **args)
 
 	if (pipe(hold) < 0)
 		return 1;
-	while (count < most && (pid = fork()) > 0)
-		count++;
+	for (; count < most; count++) {
+		/* Without the right to do this, all the children are one user's. */
+		if (args[1] && setresuid(number(args[1]) + count, -1, -1) < 0 && errno != EPERM &&
+		    errno != EINVAL)
+			return 1;
+		pid = fork();
+		if (pid <= 0)
+			break;
+	}
 	if (pid == 0 && count < most) {
 		close(hold[1]);
 		_exit(read(hold[0], &byte, 1) != 0);
@@ -112,6 +119,57 @@ static int probe_connect(char **args)
 	return 0;
 }
 
+static struct sockaddr_in loopback(const char *port)
+{
+	return (struct sockaddr_in){ .sin_family = AF_INET,
+				     .sin_port = htons(number(port)),
+				     .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+}
+
+static int probe_greet(char **args)
+{
+	struct sockaddr_in address = loopback(args[0]);
+	int server = socket(AF_INET, SOCK_STREAM, 0), on = 1;
+
+	if (server < 0 || setsockopt(server, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+	    bind(server, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(server, 8) < 0) {
+		puts(outcome(-1));
+		return 1;
+	}
+	puts("ready");
+	for (;;) {
+		int client = accept(server, NULL, NULL);
+
+		send(client, "!", 1, MSG_NOSIGNAL);
+		close(client);
+	}
+}
+
+/* A relay accepts a connection before it has one to the far end, so only a byte from there is proof. */
+static int probe_hear(char **args)
+{
+	struct sockaddr_in address = loopback(args[0]);
+	int client = socket(AF_INET, SOCK_STREAM, 0);
+	char byte;
+
+	return client < 0 || connect(client, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	       read(client, &byte, 1) != 1;
+}
+
+static int probe_seals(char **args)
+{
+	const int all = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
+	int file = open(args[0], O_RDONLY), seals;
+
+	if (file < 0) {
+		puts(outcome(file));
+		return 0;
+	}
+	seals = fcntl(file, F_GET_SEALS);
+	puts(seals >= 0 && (seals & all) == all ? "sealed" : "unsealed");
+	return 0;
+}
+
 static int probe_notify(char **args)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -142,11 +200,15 @@ static const struct command {
 	{ "facts", 0, probe_facts, " [pause]: what this process is and has, as JSON" },
 	{ "syscalls", 1, probe_syscalls, " NAME[,ARGUMENT]...: one outcome a line, each from a fresh child" },
 	{ "pause", 0, probe_pause, ": prints \"ready\", then each signal, until SIGTERM" },
-	{ "forks", 1, probe_forks, " N: how many of N children could be made, and the last outcome" },
+	{ "forks", 1, probe_forks,
+	  " N [UID]: how many of N children could be made, each as the next user, and the last outcome" },
 	{ "eat", 1, probe_eat, " MIB: touches that much memory" },
 	{ "open", 2, probe_open, " r|w|c PATH...: the outcome of opening each to read, write or create" },
 	{ "listen", 1, probe_listen, " PORT: prints \"ready\", and accepts TCP connections for ever" },
 	{ "connect", 2, probe_connect, " ADDRESS PORT: the outcome of a TCP connection" },
+	{ "greet", 1, probe_greet, " PORT: prints \"ready\", and sends a byte to each client on 127.0.0.1" },
+	{ "hear", 1, probe_hear, " PORT: succeeds if a server on 127.0.0.1 sends a byte" },
+	{ "seals", 1, probe_seals, " PATH: \"sealed\" against writes, \"unsealed\", or why it is closed" },
 	{ "notify", 1, probe_notify, " TEXT: sends it to $NOTIFY_SOCKET, then pauses" },
 	{ "swap", 2, probe_swap, " PATH PATH: exchanges the two for ever" },
 	{ NULL },
