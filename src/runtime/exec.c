@@ -108,6 +108,7 @@ int container_exec(const struct container *container, const struct policy *polic
 
 	TRY(host_check_kernel(err));
 	TRY(check_running(container, request->ignore_paused, err));
+	facts.caller.before_start = container_awaits_start(container);
 	TRY(process_validate(&process, err));
 	TRY(profile_apply_to_exec(policy, &facts, &process, err));
 	TRY(attachment_check(&request->attachment, &process, err));

@@ -2,6 +2,11 @@
 
 #include "linux/cgroup/cgroup.h"
 
+bool container_awaits_start(const struct container *container)
+{
+	return faccessat(container->dir, START_SOCKET, F_OK, 0) == 0;
+}
+
 int container_status(const struct container *container, enum status *status, struct error *err)
 {
 	const struct state *state = &container->state;
@@ -22,8 +27,7 @@ int container_status(const struct container *container, enum status *status, str
 	else if (cgroup_is_frozen(&state->cgroup))
 		*status = STATUS_PAUSED;
 	else
-		*status = faccessat(container->dir, START_SOCKET, F_OK, 0) == 0 ? STATUS_CREATED
-										: STATUS_RUNNING;
+		*status = container_awaits_start(container) ? STATUS_CREATED : STATUS_RUNNING;
 	return 0;
 }
 

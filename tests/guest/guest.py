@@ -37,7 +37,7 @@ def fetches(port: int, *hosts: str) -> str:
                      for each in hosts)
 
 
-def survey(address: str, port: int) -> str:
+def checks(address: str, port: int) -> str:
     """A script that tries all that the default profile forbids, since each container is slow to start."""
     return (f"probe connect {address} {port}; ip -o -4 address | cut -d ' ' -f 2; "
             "probe open c /new /tmp/new ~/new; cat /sys/fs/cgroup/pids.max; echo; "
@@ -45,7 +45,7 @@ def survey(address: str, port: int) -> str:
 
 
 def assert_hardened(report: str, pids: int = 1024) -> Facts:
-    """Takes the output of `survey`."""
+    """Takes the output of `checks`."""
     outcomes, calls, rest = report.split("\n\n", 2)
     facts = Facts(rest)
     assert outcomes.split() == ["ENETUNREACH", "lo", "EROFS", "OK", "OK", str(pids)]

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from guest import HOST_ADDRESS, assert_hardened, call, output, survey
-from support import cgroups, wait_for
+from guest import HOST_ADDRESS, assert_hardened, call, output, checks
+from support import cgroups, host, wait_for
 from support.cgroups import MIB, systemctl, unit_properties
+from support.sandbox import events
 
 RUN = ("run", "--runtime=agentbox")
 
@@ -54,11 +55,11 @@ def test_a_running_daemon_takes_a_new_profile_on_the_reload_that_install_prints(
 
 def test_hardened_with_no_flags(port):
     assert docker("run", "--rm", "busybox", "probe", "connect", HOST_ADDRESS, port).ok() == "OK\n"
-    assert_hardened(docker(*RUN, "--rm", "busybox", "sh", "-c", survey(HOST_ADDRESS, port)).ok())
+    assert_hardened(docker(*RUN, "--rm", "busybox", "sh", "-c", checks(HOST_ADDRESS, port)).ok())
 
 
 def test_exec_is_hardened_too(container, port):
-    assert_hardened(docker("exec", container["Id"], "sh", "-c", survey(HOST_ADDRESS, port)).ok())
+    assert_hardened(docker("exec", container["Id"], "sh", "-c", checks(HOST_ADDRESS, port)).ok())
 
 
 def test_apparmor_confines_init_and_exec(container):
@@ -103,3 +104,29 @@ def test_an_annotation_tightens_a_setting():
 def test_privileged_is_refused():
     refused = docker(*RUN, "--rm", "--privileged", "busybox", "true")
     assert refused.code == 125 and 'profile "agent" refuses' in refused.err
+
+
+def test_a_time_limit_holds_where_apparmor_denies_our_signals(session_directory):
+    """docker-default takes signals only from unconfined processes and from the runtimes that it knows."""
+    directory, log = session_directory / "confined", session_directory / "confined.log"
+    directory.mkdir()
+    binary = host.copy_runtime(directory)
+    rules = directory / "apparmor"
+    rules.write_text(f"profile agentbox-test {binary} flags=(unconfined) {{\n}}\n")
+    profile = directory / "profile.json"
+    profile.write_text(json.dumps({"timeout": "3s", "audit": str(log)}))
+    daemon = Path("/etc/docker/daemon.json")
+    settings = json.loads(daemon.read_text())
+    settings["runtimes"]["confined"] = {"path": str(binary), "runtimeArgs": [f"--profile={profile}"]}
+    daemon.write_text(json.dumps(settings))
+    output(call("apparmor_parser", "--replace", rules))
+    try:
+        systemctl("reload", "docker")
+        wait_for(lambda: "confined" in output(docker("info")), "the reload")
+        assert docker("run", "--rm", "--runtime=confined", "busybox", "sleep", "1000").code == 137
+    finally:
+        output(call("apparmor_parser", "--remove", rules))
+    [end] = events(log, "exit")
+    assert (end["report"]["error_type"], end["report"]["warnings"]) == ("TIMEOUT", [])
+    assert any('operation="signal"' in line and 'peer="agentbox-test"' in line
+               for line in output(call("journalctl", "--quiet", "--output=cat")).splitlines())

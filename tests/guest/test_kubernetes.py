@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cluster import PODS, Cluster
-from guest import HOST_ADDRESS, SERVE, assert_hardened, fetch, fetches, output, survey
+from guest import HOST_ADDRESS, SERVE, assert_hardened, fetch, fetches, output, checks
 from support import host, wait_for
 from support.cgroups import MIB, systemctl
 from support.sandbox import SPIN
@@ -44,7 +44,7 @@ def pods(port, checkout):
             volumes=[{"name": "shared", "emptyDir": {}},
                      {"name": "settings", "configMap": {"name": "settings"}}],
             terminationGracePeriodSeconds=1),
-        pod("survey", container("main", "sh", "-c", survey(HOST_ADDRESS, port))),
+        pod("checks", container("main", "sh", "-c", checks(HOST_ADDRESS, port))),
         pod("plain", container("main", "probe", "connect", HOST_ADDRESS, port), runtimeClassName=None),
         pod("greedy", container("main", "sh", "-c", eat, resources={"limits": {"memory": "32Mi"}})),
         pod("privileged", container("main", "true", securityContext={"privileged": True})),
@@ -98,13 +98,13 @@ def test_the_example_pod(cluster):
 
 
 def test_a_pod_is_hardened_by_its_runtime_class_alone(cluster):
-    assert cluster.ended("plain")["exitCode"] == cluster.ended("survey")["exitCode"] == 0
+    assert cluster.ended("plain")["exitCode"] == cluster.ended("checks")["exitCode"] == 0
     assert cluster.logs("plain") == "OK\n"
-    assert_hardened(cluster.logs("survey"))
+    assert_hardened(cluster.logs("checks"))
 
 
 def test_containers_share_one_private_localhost_and_exec_is_hardened(pair, port):
-    localhost, report = pair(f"probe connect 127.0.0.1 80; {survey(HOST_ADDRESS, port)}").split("\n", 1)
+    localhost, report = pair(f"probe connect 127.0.0.1 80; {checks(HOST_ADDRESS, port)}").split("\n", 1)
     assert localhost == "OK"
     assert_hardened(report)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from guest import SERVE, assert_hardened, call, fetch, fetches, output, survey
+from guest import SERVE, assert_hardened, call, fetch, fetches, output, checks
 from support import cgroups, host, wait_for
 from support.cgroups import MIB, systemctl
 from support.sandbox import SPIN
@@ -45,7 +45,7 @@ def image(layer):
 
 def test_hardened_with_no_flags(port):
     assert output(as_user("podman", "run", "--rm", "busybox", "probe", "connect", GATEWAY, port)) == "OK\n"
-    assert_hardened(output(podman("run", "--rm", "busybox", "sh", "-c", survey(GATEWAY, port))), PIDS)
+    assert_hardened(output(podman("run", "--rm", "busybox", "sh", "-c", checks(GATEWAY, port))), PIDS)
 
 
 def test_keep_id(port, session_directory):
@@ -53,7 +53,7 @@ def test_keep_id(port, session_directory):
     volume.mkdir()
     os.chown(volume, UID, UID)
     report = output(podman("run", "--rm", "--userns=keep-id", "-v", f"{volume}:/work", "busybox", "sh", "-c",
-                           f"touch /work/made; {survey(GATEWAY, port)}"))
+                           f"touch /work/made; {checks(GATEWAY, port)}"))
     assert assert_hardened(report, PIDS).status["Uid"].split()[0] == str(UID)
     assert (volume / "made").stat().st_uid == UID
 
@@ -62,7 +62,7 @@ def test_a_scope_of_the_users_with_exec_update_and_pause(port):
     container, pid = start("--memory=128m", "--cpus=0.9", "busybox", "probe", "pause")
     directory = host.cgroup_directory(pid, "pids")
     assert f"user@{UID}.service" in directory.parts and directory.name == f"libpod-{container}.scope"
-    assert_hardened(output(podman("exec", container, "sh", "-c", survey(GATEWAY, port))), PIDS)
+    assert_hardened(output(podman("exec", container, "sh", "-c", checks(GATEWAY, port))), PIDS)
     output(podman("update", "--pids-limit=77", container))
     output(as_user("systemctl", "--user", "daemon-reload"))
     output(podman("pause", container))
@@ -84,7 +84,7 @@ def test_cpu_time_counts_what_exec_starts():
 def test_a_pod_shares_one_private_localhost(port):
     output(podman("pod", "create", "--name=pod"))
     output(podman("run", "--detach", "--pod=pod", "busybox", "probe", "listen", 80))
-    script = f"until probe connect 127.0.0.1 80 | grep -q OK; do sleep 1; done; {survey(GATEWAY, port)}"
+    script = f"until probe connect 127.0.0.1 80 | grep -q OK; do sleep 1; done; {checks(GATEWAY, port)}"
     assert_hardened(output(podman("run", "--rm", "--pod=pod", "busybox", "sh", "-c", script)), PIDS)
 
 

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -184,6 +186,32 @@ static int probe_notify(char **args)
 	return probe_pause(args);
 }
 
+static void on_alarm(int signal)
+{
+	(void)signal;
+}
+
+static int probe_interrupted(char **args)
+{
+	struct itimerval timer = { .it_interval.tv_usec = 1000, .it_value.tv_usec = 1000 };
+	sigset_t alarm;
+
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	if (sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL) < 0 ||
+	    setitimer(ITIMER_REAL, &timer, NULL) < 0)
+		return 1;
+	for (long left = number(args[0]); left > 0; left--) {
+		/* If it were let through, it would give EBADF. */
+		const char *result = outcome(syscall(SYS_setns, -1, 0));
+
+		sigprocmask(SIG_BLOCK, &alarm, NULL);
+		puts(result);
+		sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+	}
+	return 0;
+}
+
 static int probe_swap(char **args)
 {
 	while (renameat2(AT_FDCWD, args[0], AT_FDCWD, args[1], RENAME_EXCHANGE) == 0 || errno == EBUSY)
@@ -210,6 +238,7 @@ static const struct command {
 	{ "hear", 1, probe_hear, " PORT: succeeds if a server on 127.0.0.1 sends a byte" },
 	{ "seals", 1, probe_seals, " PATH: \"sealed\" against writes, \"unsealed\", or why it is closed" },
 	{ "notify", 1, probe_notify, " TEXT: sends it to $NOTIFY_SOCKET, then pauses" },
+	{ "interrupted", 1, probe_interrupted, " N: the outcomes of N calls of setns, under a 1 ms timer" },
 	{ "swap", 2, probe_swap, " PATH PATH: exchanges the two for ever" },
 	{ NULL },
 };

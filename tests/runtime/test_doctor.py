@@ -1,6 +1,5 @@
 """`doctor`, on this host and on hosts that lack something."""
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -30,7 +29,7 @@ def doctor(workspace):
 @pytest.fixture
 def user(hardened, workspace):
     return hardened.using(prefix=("setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"), flags=(),
-                          binary=Path(shutil.copy(host.BINARY, workspace.directory())), root=None,
+                          binary=host.copy_runtime(workspace.directory()), root=None,
                           env={"PATH": "/usr/bin:/bin"})
 
 

@@ -1,7 +1,6 @@
 """`explain`, and through it the profile's judgement of real files, mounts and namespaces."""
 import json
 import os
-import shutil
 import socket
 import stat
 from pathlib import Path
@@ -93,7 +92,7 @@ def test_a_container_is_explained_as_it_was_created(hardened, bundle):
 def test_it_needs_no_root(hardened, workspace, bundle):
     bundle.rootfs.chmod(0o700)
     user = hardened.using(prefix=("setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"), root=None,
-                          binary=Path(shutil.copy(host.BINARY, workspace.directory())))
+                          binary=host.copy_runtime(workspace.directory()))
     config = accepted(user, bundle.join(os.getpid(), "network"))
     assert config["linux"]["resources"]["pids"] == {"limit": 1024}
 

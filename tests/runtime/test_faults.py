@@ -9,7 +9,7 @@ import random
 import pytest
 
 from stress import INSTRUMENTED, LONG
-from stress.lifecycle import Life
+from stress.lifecycle import Life, SandboxLife
 
 pytestmark = [pytest.mark.root, pytest.mark.agentbox]
 
@@ -28,6 +28,7 @@ STRIKES = {
     "kill": lambda name: name not in WITHOUT_EFFECT,
     "starve": lambda name: name in ("brk", "mmap"),
 }
+KINDS = ["fail", "kill"] if INSTRUMENTED else list(STRIKES)
 
 
 def plain(runtime, bundle):
@@ -44,7 +45,7 @@ def elaborate(runtime, bundle):
     return runtime.with_settings({"user": "1000:1000", "cpus": 1})
 
 
-def supervised(runtime, bundle):
+def monitored(runtime, bundle):
     return runtime.with_settings({"timeout": "1h", "audit": str(runtime.workspace.path / "audit")})
 
 
@@ -63,18 +64,18 @@ def without_loader(points):
             loading = point.name in ("execve", "execveat") or loading and point.name != "munmap"
 
 
-def chosen(points, kind):
+def chosen(points, kind, sample):
     points = list(without_loader(points))
     if INSTRUMENTED:  # its own start-up and memory are not what is being tested
         first = next(index for index, point in enumerate(points) if point.name in ("flock", "clone3"))
         points = [point for point in points[first:] if point.name not in MEMORY_CALLS]
     points = sorted(point for point in points if STRIKES[kind](point.name))
-    return points if LONG else random.Random(SEED).sample(points, min(SAMPLE, len(points)))
+    return points if LONG else random.Random(SEED).sample(points, min(sample, len(points)))
 
 
-@pytest.mark.parametrize("kind", ["fail", "kill"] if INSTRUMENTED else STRIKES)
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("command", ["create", "start", "exec", "delete", "run"])
-@pytest.mark.parametrize("setting", [plain, elaborate, supervised, with_gateway])
+@pytest.mark.parametrize("setting", [plain, elaborate, monitored, with_gateway])
 def test_a_fault_at_each_call(hardened, bundle, setting, command, kind):
     runtime = setting(hardened, bundle)
     if "seccomp" in bundle.linux:
@@ -84,11 +85,27 @@ def test_a_fault_at_each_call(hardened, bundle, setting, command, kind):
     init = sound.seen["run" if command == "run" else "create"]
     assert (init["CapBnd"], init["Seccomp"], init["interfaces"]) == ("0" * 16, "2", ["lo"])
     assert "ro" in init["mount /"][1] and sound.seen["limits"]["pids"] == 1024
-    assert sound.supervised or setting is not supervised
+    assert sound.monitored or setting is not monitored
 
-    points, failures, struck = chosen(sound.trace.points(), kind), [], 0
+    strike_each(sound, kind, lambda point: Life(runtime, bundle, command, kind, point))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("setting", [plain, monitored, with_gateway])
+def test_a_fault_at_each_call_of_a_sandbox(hardened, bundle, setting, kind):
+    runtime = setting(hardened, bundle)
+    sound = SandboxLife(runtime).live()
+    sound.result.ok()
+    assert (sound.seen["CapBnd"], sound.seen["Seccomp"], sound.seen["interfaces"]) == ("0" * 16, "2", ["lo"])
+    # The client, the runtime, init, the monitor and the command; then the relay and the dialer.
+    assert len({point.process for point in sound.trace.points()}) == (7 if setting is with_gateway else 5)
+    strike_each(sound, kind, lambda point: SandboxLife(runtime, kind, point), 4 * SAMPLE)
+
+
+def strike_each(sound, kind, new_life, sample=SAMPLE):
+    points, failures, struck = chosen(sound.trace.points(), kind, sample), [], 0
     for point in points:
-        life = Life(runtime, bundle, command, kind, point)
+        life = new_life(point)
         try:
             life.live().check_against(sound)
         except AssertionError as error:

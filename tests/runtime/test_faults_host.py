@@ -98,12 +98,12 @@ def test_a_damaged_state_file_of_a_container_without_a_cgroup(runtime, bundle):
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_saved_config_starts_nothing(hardened, bundle, damage):
+def test_a_damaged_policy_starts_nothing(hardened, bundle, damage):
     container = hardened.create(bundle.hook("poststop", "true"))
-    file = hardened.root / container.id / "config.json"
+    file = hardened.root / container.id / "policy.json"
     file.write_bytes(DAMAGE[damage](file.read_bytes()))
-    assert "config.json" in hardened("start", container.id).error()
-    assert "config.json" in container.exec("true").error()
+    assert "policy.json" in hardened("start", container.id).error()
+    assert "policy.json" in container.exec("true").error()
     assert hardened.force_delete(container.id).code == 0
     assert container.out == "" and not is_alive(container.pid)
     assert_gone(hardened, bundle)

@@ -19,6 +19,7 @@ import pytest
 
 from support import DEADLINE, host, wait_for
 from support.network import CLIENT, PORT, SERVER, Network
+from support.sandbox import helpers
 from support.system import is_alive, libc, process_fields
 
 pytestmark = [pytest.mark.root, pytest.mark.isolated, pytest.mark.agentbox, pytest.mark.cgroupfs]
@@ -208,7 +209,7 @@ def sandbox(hardened, outside):
 def become_ordinary(runtime):
     """USER may not be able to reach the build tree."""
     os.chown(runtime.workspace.path, USER, USER)
-    runtime.binary = Path(shutil.copy(host.BINARY, runtime.workspace.directory()))
+    runtime.binary = host.copy_runtime(runtime.workspace.directory())
     runtime.prefix = ("setpriv", "--reuid", USER, "--regid", USER, "--clear-groups")
     runtime.env = {"PATH": os.environ["PATH"], "HOME": str(runtime.workspace.path)}
 
@@ -219,16 +220,6 @@ def anyones_sandbox(sandbox, request):
         become_ordinary(sandbox.runtime)
         sandbox.uid = USER
     return sandbox
-
-
-def gateway_processes(workspace):
-    """By name. They are forks of the runtime, so their command line names the test's directory."""
-    found = {}
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if workspace.token.encode() in (process / "cmdline").read_bytes():
-                found[(process / "comm").read_text().strip()] = int(process.name)
-    return found
 
 
 def test_only_listed_names_and_ports_are_reached(anyones_sandbox, outside):
@@ -579,8 +570,9 @@ def test_the_gateway_is_confined(anyones_sandbox, outside, workspace):
     call = anyones_sandbox.spawn(WAIT_THEN_ASK, "--allow-hosts", "allowed.test:7000", env={"TOKEN": "s3cret"})
     call.expect("ready")
     assert "relay" not in call.out and "dialer" not in call.out
-    for name in ("agentbox-relay", "agentbox-dialer"):
-        pid = gateway_processes(workspace)[name]
+    [container] = (path.name for path in anyones_sandbox.runtime.root.glob("sandbox-*"))
+    for name in ("relay", "dialer"):
+        [pid] = helpers(name, container)
         process = Path(f"/proc/{pid}")
         status = {key: value.split() for key, value in
                   (line.split(":", 1) for line in (process / "status").read_text().splitlines())}
@@ -597,18 +589,16 @@ def test_the_gateway_is_confined(anyones_sandbox, outside, workspace):
     call.wait()
 
 
-@pytest.mark.parametrize("victim", ["agentbox-relay", "agentbox-dialer", "supervisor"])
+@pytest.mark.parametrize("victim", ["relay", "dialer", "monitor"])
 def test_if_a_part_dies_nothing_gets_out(hardened, bundle, workspace, victim):
     network = Network(workspace)
     container = hardened.with_settings({"allow-hosts": [f"{SERVER}:{PORT}"]}).create(bundle)
     network.wire(container.pid)
     container.start().expect("ready")
     assert container.exec("probe", "connect", SERVER, PORT).ok() == "OK\n"
-    processes = gateway_processes(workspace)
-    gateway = [processes.pop("agentbox-relay"), processes.pop("agentbox-dialer")]
-    supervisor, = processes.values()
-    os.kill({"agentbox-relay": gateway[0], "agentbox-dialer": gateway[1]}.get(victim, supervisor),
-            signal.SIGKILL)
+    gateway = [*helpers("relay", container.id), *helpers("dialer", container.id)]
+    assert len(gateway) == 2
+    os.kill(*helpers(victim, container.id), signal.SIGKILL)
     wait_for(lambda: not any(map(is_alive, gateway)), "the gateway to end")
     assert container.exec("probe", "connect", SERVER, PORT).out == "ECONNREFUSED\n"
 

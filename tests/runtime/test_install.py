@@ -263,7 +263,7 @@ def test_an_ordinary_user_installs_for_podman_only(workspace):
     home = workspace.new_path("home")
     write(home / ".config/agentbox/profiles/own.json", "{}")
     call("chown", "-R", "1234", home).ok()
-    binary = shutil.copy(host.BINARY, home / "agentbox")
+    binary = host.copy_runtime(home)
     user = {"user": 1234, "group": 1234, "extra_groups": [], "env": {"HOME": str(home)}}
     call(binary, "install", "podman", **user).ok()
     runtimes = toml(home / ".config" / PODMAN_DROP_IN)["engine"]["runtimes"]

@@ -11,6 +11,7 @@ from stress import INSTRUMENTED, LONG
 from stress.tracing import Trace
 from support import host, wait_for
 from support.runtime import reap
+from support.sandbox import PROBE, Sandbox, events
 from support.system import children, is_alive
 
 pytestmark = [pytest.mark.agentbox]
@@ -72,6 +73,39 @@ def test_many_lifecycles_in_parallel(hardened, bundle, workspace):
 
     assert set(in_parallel(live, range(LIFECYCLES))) == {(7, "ran\n")}
     assert list(hardened.root.iterdir()) == []
+
+
+def test_many_sandboxes_alive_at_once(hardened, workspace):
+    sandbox, count = Sandbox(hardened), ALIVE // 4
+    calls = in_parallel(lambda _: sandbox.spawn("--timeout=1h", "--allow-hosts=example.com", PROBE, "pause"),
+                        range(count))
+    for call in calls:
+        call.expect("ready\n")
+    assert list(statuses(hardened).values()) == ["running"] * count
+    for call in calls:
+        call.process.terminate()
+    assert {call.wait().ok() for call in calls} == {"ready\nsignal 15\n"}
+    assert list(hardened.root.iterdir()) == []
+
+
+def test_many_sandboxes_in_parallel(hardened):
+    """Each also looks for abandoned sandboxes, and must not take one that is just being made for that."""
+    def live(number):
+        gateway = ["--allow-hosts=example.com"] * (number % 4 == 0)
+        result = Sandbox(hardened).spawn("--json", *gateway, "sh", "-c", f"echo {number}; exit 7").wait()
+        report = json.loads(result.out)
+        return result.code, result.err, report["stdout"] == f"{number}\n", len(report["warnings"])
+
+    assert set(in_parallel(live, range(LIFECYCLES))) == {(7, "", True, 0)}
+    assert list(hardened.root.iterdir()) == []
+
+
+def test_many_execs_at_once_are_all_logged(hardened, bundle, workspace):
+    log = workspace.new_path("audit")
+    container = hardened.with_settings({"audit": str(log), "timeout": "1h"}).start(bundle)
+    codes = in_parallel(lambda number: container.exec("sh", "-c", f"exit {number % 100}").code, range(ALIVE))
+    wait_for(lambda: len(events(log, "exec-exit")) == ALIVE, "every end")
+    assert sorted(entry["exit_code"] for entry in events(log, "exec-exit")) == sorted(codes)
 
 
 def race(runtime, *commands):

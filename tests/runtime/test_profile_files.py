@@ -52,7 +52,7 @@ def user(hardened, workspace):
     prefix, binary = (), host.BINARY
     if host.ROOT:
         prefix = ("setpriv", "--reuid=1000", "--regid=1000", "--clear-groups")
-        binary = Path(shutil.copy(binary, workspace.directory()))
+        binary = host.copy_runtime(workspace.directory())
     home = workspace.directory()
     runtime = hardened.using(prefix=prefix, binary=binary, root=workspace.new_path("state"),
                              env={**hardened.env, "XDG_CONFIG_HOME": str(home)})

@@ -11,7 +11,6 @@ import re
 import shlex
 import socket
 from collections.abc import Set
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -53,8 +52,6 @@ WRITES_THROUGH_LINKS = "probe open c /link/new /volume/link/new >/dev/null"
 CALLS = [*ALL_DENIED, *ABSENT, *DEBUGGING]
 ENGINES_DENIAL = "getpriority"
 SEIZE_1 = "ptrace,0x4206,1"  # stops nothing, and ends with the tracer
-PTRACE_SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
-YAMA = PTRACE_SCOPE.exists() and PTRACE_SCOPE.read_text() != "0\n"
 WRITABLE_MOUNTS = {"/", "/proc", "/tmp", "/var/tmp", "/root", "/volume", "/foreign"}
 CAPABILITIES = """CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE
     NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO SYS_CHROOT
@@ -114,7 +111,6 @@ class Row:
     under_an_engine: Set[str] = frozenset()  # given up too, but not in a sandbox
     takes_away: Set[str] = frozenset()
     accepts: Set[str] = frozenset()
-    breaks: Set[str] = frozenset()  # bugs: lost under an engine, though the setting does not give it up
     start: str = "agent"
     annotations: dict[str, str] = dataclasses.field(default_factory=dict)
     needs: tuple[str, ...] = ()
@@ -157,13 +153,12 @@ ROWS = [
     capability("NET_RAW"),
     capability("SETPCAP"),
     # RLIMIT_NPROC, which stands in for the cgroup, counts each user apart.
-    capability("SETUID", breaks={"exceed pids as several users"} if host.MANY_IDS and not host.CGROUPS
-               else set()),
-    # An ordinary user's waiting runtime is dumpable, and only that capability sets it above the workload.
-    capability("SYS_ADMIN", needs=("cgroups",), breaks=set() if host.ROOT or YAMA else {TRACE_RUNTIME}),
+    capability("SETUID", under_an_engine={"exceed pids as several users"}
+               if host.MANY_IDS and not host.CGROUPS else set()),
+    capability("SYS_ADMIN", needs=("cgroups",)),
     capability("SYS_CHROOT"),
-    capability("SYS_PTRACE", breaks={TRACE_RUNTIME}),
-    capability("SYS_PTRACE", *TRACING, start="strict", breaks={TRACE_RUNTIME}),
+    capability("SYS_PTRACE"),
+    capability("SYS_PTRACE", *TRACING, start="strict"),
     Row("seccomp", "agent", TRACING | calls("personality"), start="strict"),
     Row("seccomp", "engine", {UNFILTERED, "make a user namespace", *calls("mount", "setns", "keyctl")},
         accepts={"agentbox.seccomp"}),
@@ -306,7 +301,7 @@ class Scene:
             *(f"({command}; exit) >/dev/null 2>&1 && echo {shlex.quote(name)}"
               for name, command in attempts.items()), "echo"])
 
-    def last_words(self):
+    def final_command(self):
         return f"\nexec probe greet {self.names['own_port']}"
 
     def seen_inside(self, output, engines_network):
@@ -354,7 +349,7 @@ def test_every_setting_has_a_row(hardened):
 @every_row
 def test_under_an_engine(scene, row):
     script = scene.script(("pass the engine's filter", f"probe syscalls {ENGINES_DENIAL} | grep OK"))
-    bundle = scene.engines_bundle().shell(script + scene.last_words())
+    bundle = scene.engines_bundle().shell(script + scene.final_command())
     if row.setting == "capabilities":
         bundle.grant(*(f"CAP_{name}" for name in row.accepts))
     container = scene.runtime.create(bundle)
@@ -364,18 +359,21 @@ def test_under_an_engine(scene, row):
     in_network = (*enter, scene.workspace.holder(*enter, container.pid))
     network = host.namespace(container.pid, "net")
     scene.serve(*in_network)
-    seals, traced = container.shell(f"probe seals /proc/1/exe; probe syscalls {SEIZE_1}").split()
-    early = program_of_process_1(seals) | {"EPERM": set(), "OK": {TRACE_RUNTIME}}[traced]
+    attempt = container.exec("sh", "-c", f"probe seals /proc/1/exe; probe syscalls {SEIZE_1}")
+    if row.setting == "capabilities" and row.accepts & {"SYS_ADMIN", "SYS_PTRACE"}:
+        assert "before `start`" in attempt.error() and attempt.out == ""
+        early = set()
+    else:
+        seals, traced = attempt.ok().split()
+        early = program_of_process_1(seals) | {"EPERM": set(), "OK": {TRACE_RUNTIME}}[traced]
 
     container.start()
     outputs = {"init": until_ready(container.creation, lambda: not is_alive(container.pid)),
                "exec": container.shell(script)}
     outside = scene.seen_outside(bundle, *in_network)
-    expected = scene.expected() | row.under_an_engine | row.breaks
+    expected = scene.expected() | row.under_an_engine
     for way, output in outputs.items():
         assert scene.seen_inside(output, network) | early | outside == expected, way
-    if row.breaks:
-        pytest.xfail(f"a broken promise: it can {', '.join(row.breaks)}")
 
 
 @every_row
@@ -387,7 +385,7 @@ def test_in_a_sandbox(scene, row, root):
         flags += [f"--{mode}", f"{source}:{destination}"]
     scene.serve()
     script = (f"PATH=$PATH:{os.path.dirname(PROBE)}\n{scene.script()}\n"
-              f"probe seals /proc/1/exe; echo; cat /proc/1/status; echo{scene.last_words()}")
+              f"probe seals /proc/1/exe; echo; cat /proc/1/status; echo{scene.final_command()}")
     call = sandbox.spawn(*flags, "--", "sh", "-c", script)
     try:
         output = until_ready(call, lambda: call.process.poll() is not None)

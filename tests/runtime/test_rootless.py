@@ -14,8 +14,7 @@ pytestmark = [pytest.mark.root, pytest.mark.cgroupfs]
 def runtime(runtime, workspace, request):
     """Called by USER, who may not be able to reach the build tree."""
     os.chown(workspace.path, USER, USER)
-    binary = workspace.directory() / host.BINARY.name
-    shutil.copy(host.BINARY, binary)
+    binary = host.copy_runtime(workspace.directory())
     runtime.binary, runtime.profile = binary, request.param
     runtime.prefix = ("setpriv", "--reuid", USER, "--regid", USER, "--clear-groups")
     runtime.env = {"PATH": os.environ["PATH"], "HOME": str(workspace.path)}

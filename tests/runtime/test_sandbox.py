@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from support import Facts, host, wait_for
-from support.sandbox import PROBE, Sandbox, denials, kill_supervisor, limit, supervisors
+from support import Facts, host
+from support.sandbox import PROBE, Sandbox, denials, limit, monitors
 from support.syscalls import ABSENT, ALL_DENIED, let_through
-from support.system import children, is_alive
+from support.system import is_alive
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
@@ -225,28 +225,9 @@ def test_nothing_outlives_a_killed_caller(sandbox, workspace, victim):
     init = json.loads(sandbox.runtime("state", name).ok())["pid"]
     (os.killpg if victim == "their group" else os.kill)(call.process.pid, signal.SIGKILL)
     call.wait()
-    wait_for(lambda: not workspace.reap(children()), "every process to end")
-    assert (is_alive(init), sandbox.containers(), supervisors(workspace.token)) == (False, [], [])
+    workspace.reap_all()
+    assert (is_alive(init), sandbox.containers(), monitors(workspace.token)) == (False, [], [])
     workspace.wait_until_gone(name)
-
-
-def test_without_the_supervisor_a_denied_call_stays_denied(sandbox, workspace):
-    script = f"echo ready >&2; read line; {PROBE} syscalls {' '.join(ALL_DENIED)}"
-    call = sandbox.spawn("sh", "-c", script, stdin=subprocess.PIPE)
-    wait_for(lambda: call.err, "the command")
-    kill_supervisor(workspace.token)
-    call.process.stdin.close()
-    assert set(let_through(ALL_DENIED, sandbox.wait(call).out).values()) == {"ENOSYS"}
-
-
-@pytest.mark.parametrize("setting", ["timeout", pytest.param("cpu-time", marks=pytest.mark.cgroups)])
-def test_without_the_supervisor_a_time_limit_is_not_lifted(sandbox, workspace, setting):
-    directory = workspace.directory()
-    call = sandbox.spawn("--json", f"--{setting}=1h", "-w", directory, "sh", "-c", "touch ready; sleep 1000")
-    wait_for((directory / "ready").exists, "the command")
-    kill_supervisor(workspace.token)
-    report = sandbox.report_of(call)
-    assert (report["exit_code"], report["signal"]) == (125, "SIGKILL") and "supervisor" in report["error"]
 
 
 def test_many_at_once(sandbox):
@@ -260,3 +241,16 @@ def test_many_at_once(sandbox):
 def test_a_limit_that_cannot_be_enforced_stops_it(sandbox, flag):
     result = sandbox(flag, "echo", "ran")
     assert (result.code, result.out) == (125, "") and flag[2:].split("=")[0] in result.error()
+
+
+def test_bytes_that_are_not_text_arrive_unchanged(sandbox, workspace):
+    odd = os.fsdecode(b"caf\xe9\n\"\\")
+    directory = workspace.path / odd
+    directory.mkdir()
+    call = sandbox.spawn("-w", directory, "-e", f"V={odd}", "sh", "-c", 'printf %s "$1$V$PWD"', "sh", odd)
+    sandbox.wait(call).ok()
+    assert call.stdout.read_bytes() == os.fsencode(f"{odd}{odd}{directory}")
+
+
+def test_a_writable_root_still_has_its_temporary_directories(sandbox):
+    assert sandbox.shell("stat -c %a /tmp /var/tmp", "--rootfs", "engine").ok() == "1777\n1777\n"

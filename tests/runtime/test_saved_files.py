@@ -1,7 +1,6 @@
 """Files as people save them give what a clean file gives, or the cause. Punctuation stays text."""
 import json
 import os
-import shutil
 
 import pytest
 
@@ -148,6 +147,5 @@ def test_a_bundle_whose_path_is_not_utf_8(hardened, bundle, workspace):
 def test_install_refuses_a_path_that_a_configuration_cannot_hold(hardened, workspace):
     place = workspace.path / os.fsdecode(b"caf\xe9")
     place.mkdir()
-    moved = hardened.using(binary=place / "agentbox")
-    shutil.copy(host.BINARY, moved.binary)
+    moved = hardened.using(binary=host.copy_runtime(place))
     assert "not UTF-8" in moved("install", "containerd", "--dry-run").error()

@@ -8,8 +8,7 @@ from support import Facts, host
 from support.system import is_alive, process_fields
 
 pytestmark = [pytest.mark.agentbox]
-FIXTURES = host.TESTS / "fixtures/format-1"
-NAMES = ["hardened", "plain", "supervised"]
+FIXTURES = host.TESTS / "fixtures"
 
 
 def edit(file, **changes):
@@ -20,38 +19,40 @@ def contents(directory):
     return {file.name: file.read_bytes() for file in directory.glob("*.json")}
 
 
-@pytest.fixture
-def old(hardened):
-    """The runtime, with the containers of format 1 in its state root."""
-    shutil.copytree(FIXTURES / "state", hardened.root, copy_function=shutil.copyfile)
+@pytest.fixture(params=["format-1", "format-2"])
+def old(hardened, request):
+    """The runtime, with the containers of one released format in its state root."""
+    shutil.copytree(FIXTURES / request.param / "state", hardened.root, copy_function=shutil.copyfile)
     for directory in (hardened.root, *hardened.root.iterdir()):
         directory.chmod(0o700)
     return hardened
 
 
 def test_a_profile_of_format_1(hardened, workspace):
-    file = shutil.copyfile(FIXTURES / "profile.json", workspace.path / "profile.json")
+    file = shutil.copyfile(FIXTURES / "format-1/profile.json", workspace.path / "profile.json")
     shown = json.loads(hardened("profile", "show", "--json", file).ok())
-    expected = json.loads((FIXTURES / "profile-shown.json").read_text())
+    expected = json.loads((FIXTURES / "format-1/profile-shown.json").read_text())
     del expected["version"]
     assert shown.items() >= expected.items()
 
 
-def test_containers_of_format_1_are_listed_explained_and_deleted(old):
+def test_stored_containers_are_listed_explained_and_deleted(old):
+    names = sorted(directory.name for directory in old.root.iterdir())
+    assert len(names) == 3
     states = json.loads(old("list", "--format", "json").ok())
-    assert [(state["id"], state["status"]) for state in states] == [(name, "stopped") for name in NAMES]
-    for name in NAMES:
+    assert [(state["id"], state["status"]) for state in states] == [(name, "stopped") for name in names]
+    for name in names:
         state = json.loads(old("state", name).ok())
         assert (state["bundle"], state["annotations"]) == ("/var/lib/example", {"com.example.note": "café"})
     assert "limited processes and threads to 77" in old("explain", "hardened").ok()
     assert json.loads(old("explain", "--config", "hardened").ok())["process"]["user"]["uid"] == 1000
-    for name in NAMES:
+    for name in names:
         old("delete", name).ok()
     assert list(old.root.iterdir()) == []
 
 
 @pytest.mark.root
-def test_a_running_container_of_format_1_holds_exec_to_its_profile(old, bundle):
+def test_a_stored_container_that_runs_holds_exec_to_its_profile(old, bundle):
     """The stored container takes over the init of a new one."""
     init = old.start(bundle).pid
     edit(old.root / "hardened/state.json", pid=init, startTime=int(process_fields(init)[19]),
@@ -78,19 +79,34 @@ def test_a_newer_state_is_refused_and_kept(old):
         assert "format 1000 is newer" in old(*command.split(), "plain").error(), command
     assert "format 1000 is newer" in old("exec", "plain", "true").error()
     listing = old("list", "-q")
-    assert listing.out.split() == ["hardened", "supervised"] and "format 1000 is newer" in listing.err
+    assert listing.out.split() == sorted({each.name for each in old.root.iterdir()} - {"plain"})
+    assert "format 1000 is newer" in listing.err
     assert contents(directory) == before
     shutil.rmtree(directory)
 
 
 def test_a_saved_setting_that_is_unknown_stops_exec(hardened, bundle):
     container = hardened.start(bundle)
-    file = hardened.root / bundle.id / "state.json"
+    file = hardened.root / bundle.id / "policy.json"
     profile = json.loads(file.read_text())["profile"]
     profile["settings"]["later"] = "tight"
     edit(file, profile=profile)
     result = container.exec("echo", "ran")
     assert "needs a newer agentbox" in result.error() and result.out == ""
+
+
+def test_a_newer_policy_starts_nothing(hardened, bundle):
+    container = hardened.create(bundle.command("echo", "ran"))
+    edit(hardened.root / bundle.id / "policy.json", format=1000)
+    for words in (("start", bundle.id), ("exec", bundle.id, "echo", "ran"), ("explain", bundle.id)):
+        result = hardened(*words)
+        assert "format 1000 is newer" in result.error() and result.out == container.out == ""
+
+
+def test_a_newer_monitor_is_not_spoken_to(hardened, bundle):
+    container = hardened.with_settings({"timeout": "1h"}).create(bundle.command("echo", "ran"))
+    edit(hardened.root / bundle.id / "state.json", monitorVersion=1000)
+    assert "monitor is newer" in hardened("start", bundle.id).error() and container.out == ""
 
 
 def test_a_newer_profile_starts_nothing(hardened, bundle):

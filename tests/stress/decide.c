@@ -2,6 +2,7 @@
  * decide CONFIG: all the work that `create` does on a config before it
  * touches the host, for valgrind to count.
  */
+#include "sys/file.h"
 #include "tests/fuzz/fuzz_config.c" /* NOLINT(bugprone-suspicious-include) */
 
 int main(int argc, char **argv)

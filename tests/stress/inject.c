@@ -5,8 +5,9 @@
  * fault, LOG gets "PROCESS CALL" for each call. With one, it gets that line when the fault strikes.
  *
  * strace counts calls in each process alike, so a fault in a parent hides the same one in its child, and it
- * strikes the workload too. Here a child is let go once it runs another program. The tracer stands aside,
- * so that the command stays the caller's child, and it lasts as long as any process that it follows.
+ * strikes the workload too. Here a child is let go once it runs a program that is not agentbox's. The tracer
+ * stands aside, so that the command stays the caller's child, and it lasts as long as any process that it
+ * follows.
  */
 #include <elf.h>
 #include <errno.h>
@@ -115,6 +116,20 @@ static bool is_watched(long process)
 	       (process == fault.process && (!fault.struck || fault.pending || fault_is("starve")));
 }
 
+static bool runs_agentbox(pid_t pid)
+{
+	char path[64], name[sizeof("agentbox")] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+
+	FILE *file = fopen(path, "re");
+	bool ours = file && fgets(name, sizeof(name), file) && strcmp(name, "agentbox") == 0;
+
+	if (file)
+		fclose(file);
+	return ours;
+}
+
 static void trace(void)
 {
 	bool begun = false; /* until its execve, process 0 is still this program */
@@ -135,8 +150,9 @@ static void trace(void)
 		else if (event <= PTRACE_EVENT_CLONE && ptrace(PTRACE_GETEVENTMSG, pid, NULL, &child) == 0)
 			number_of((pid_t)child);
 		begun |= event == PTRACE_EVENT_EXEC;
-		if (event == PTRACE_EVENT_EXEC && process > 0)
-			ptrace(PTRACE_DETACH, pid, NULL, NULL);
+		/* While it is traced, a process 1 survives even its own SIGSEGV. */
+		if ((event == PTRACE_EVENT_EXEC && process > 0 && !runs_agentbox(pid)) || signal == SIGSEGV)
+			ptrace(PTRACE_DETACH, pid, NULL, signal);
 		else
 			ptrace(begun && is_watched(process) ? PTRACE_SYSCALL : PTRACE_CONT, pid, NULL,
 			       signal);

@@ -1,11 +1,13 @@
 """One container's life with a fault in one command, and what must hold all the same."""
 import json
+import re
 import shutil
 from typing import Any
 
 from support import Bundle, Facts, Result, Runtime, cgroups, host, wait_for
 from support.runtime import Call
-from support.system import children, is_alive, mounts_below
+from support.sandbox import PROBE, Sandbox, helpers
+from support.system import is_alive, mounts_below
 
 from .tracing import Point, Trace
 
@@ -36,6 +38,12 @@ def limits(pid: int) -> dict[str, Any]:
     return {**cgroups.limits(pid), "devices": devices}
 
 
+def check_same_bounds(seen: dict[str, Any], expected: dict[str, Any]) -> None:
+    different = {key: (expected.get(key), seen.get(key)) for key in expected.keys() | seen.keys()
+                 if expected.get(key) != seen.get(key)}
+    assert not different, f"the workload ran with other bounds: {different}"
+
+
 class Life:
     """`seen` is each process's confinement, if it ran. Each command is tried even if the last failed."""
 
@@ -46,9 +54,9 @@ class Life:
         self.seen: dict[str, dict[str, Any]] = {}
         self.calls: dict[str, Call] = {}
         self.result: Result | None = None  # of the command with the fault
-        self.supervised = False  # whether a supervisor stood by while init ran
+        self.monitored = False  # whether a monitor stood by while init ran
+        self.ended_by_itself = False
         self.id = self.workspace.new_id()
-        self.others = children()
         bundle.linux["cgroupsPath"] = bundle.linux["cgroupsPath"].replace(bundle.id, self.id)
         bundle.id = self.id
         bundle.command(*WORKLOAD).save()
@@ -80,9 +88,16 @@ class Life:
         if state["status"] != "running":
             assert self.result.code != 0 or self.kind, "init ran, and is gone"
             return None
-        self.seen["limits"] = limits(state["pid"])
+        try:
+            self.seen["limits"] = limits(state["pid"])
+        except (OSError, LookupError):
+            assert self.kind and not is_alive(state["pid"])  # a monitor that failed has just ended it
+            return None
         saved = json.loads((self.runtime.root / self.id / "state.json").read_text())
-        self.supervised = is_alive(saved.get("supervisorPid", 0))
+        self.monitored = is_alive(saved.get("monitorPid", 0))
+        if not self.monitored and helpers("wdog", self.id):
+            wait_for(lambda: not is_alive(state["pid"]), "the watchdog to end it")
+        self.ended_by_itself = not is_alive(state["pid"])
         return state["pid"]
 
     def execute(self, init: int) -> None:
@@ -97,7 +112,7 @@ class Life:
             self.call("delete", "--force", self.id)
         if self.command != "delete" or self.result.code != 0:
             self.runtime.force_delete(self.id).ok()
-        wait_for(lambda: not self.workspace.reap(children() - self.others), "the last process to end")
+        self.workspace.reap_all()
         assert not (self.runtime.root / self.id).exists(), "state was left behind"
         assert not mounts_below(self.workspace.path), "a mount was left behind"
         self.workspace.wait_until_gone(self.id)
@@ -119,11 +134,40 @@ class Life:
 
     def check_against(self, sound: "Life") -> None:
         for part, seen in self.seen.items():
-            expected = sound.seen[part]
-            different = {key: (expected.get(key), seen.get(key)) for key in expected.keys() | seen.keys()
-                         if expected.get(key) != seen.get(key)}
-            assert not different, f"the workload ran with other bounds: {different}"
-        if "limits" in self.seen and sound.supervised and not self.supervised:
-            assert self.kind == "kill" and self.point.process > 0, "the workload ran without its supervisor"
+            check_same_bounds(seen, sound.seen[part])
+        if "limits" in self.seen and sound.monitored and not self.monitored:
+            # The fault struck the monitor itself, and its watchdog ends the container.
+            assert self.point.process > 0 and self.ended_by_itself, "the workload ran without its monitor"
         assert self.result.code >= 0 or self.kind == "kill", f"it crashed: {self.result}"
         assert self.result.code <= 0 or self.result.err, "it failed without a word"
+
+
+class SandboxLife:
+    """One `sandbox` with a fault in any of its processes, and then a sound one, which must leave nothing."""
+
+    def __init__(self, runtime: Runtime, kind: str | None = None, point: Point | None = None) -> None:
+        self.runtime, self.kind, self.trace = runtime, kind, Trace(runtime, kind, point)
+        self.seen: dict[str, Any] | None = None
+        self.result: Result | None = None
+
+    def live(self) -> "SandboxLife":
+        workspace, sandbox = self.runtime.workspace, Sandbox(self.runtime)
+        # The id is random, but the debug log tells it.
+        log = workspace.new_path("log")
+        traced = Sandbox(self.trace.runtime.with_flags("--debug", "--log", log))
+        self.result = traced.spawn("sh", "-c", f"{PROBE} facts; echo ready").wait()
+        workspace.reap_all()
+        sandbox("true").ok()
+        for name in re.findall(r"creating (sandbox-\w+)", log.read_text()) if log.exists() else []:
+            workspace.wait_until_gone(name)
+        if self.result.out.endswith("ready\n"):
+            self.seen = confinement(self.result.out)
+        return self
+
+    def check_against(self, sound: "SandboxLife") -> None:
+        if self.seen:
+            check_same_bounds(self.seen, sound.seen)
+        assert self.seen or self.result.code != 0, "it claims success for a command that did not run"
+        assert self.result.code >= 0 or self.kind == "kill", f"it crashed: {self.result}"
+        # 137 is the status of a command, or an init, that was killed.
+        assert self.result.code in (0, 137, -9) or self.result.err, "it failed without a word"

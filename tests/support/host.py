@@ -6,6 +6,7 @@ AGENTBOX_TEST_MANAGER  cgroupfs (the default) or systemd
 """
 import os
 import pwd
+import re
 import shutil
 from pathlib import Path
 
@@ -44,6 +45,19 @@ SUBGIDS = _subordinate_range("/etc/subgid")
 MANY_IDS = ROOT or bool(SUBUIDS and SUBGIDS)
 
 
+def helper_directory(binary: Path = BINARY) -> Path:
+    """Beside the binary in a build tree, and above it once installed."""
+    beside = binary.resolve().parent / "libexec/agentbox"
+    return beside if beside.is_dir() else binary.resolve().parent.parent / "libexec/agentbox"
+
+
+def copy_runtime(directory: Path) -> Path:
+    """The binary, copied with its helpers, for a user who may not be able to reach the original."""
+    if IS_AGENTBOX:
+        shutil.copytree(helper_directory(), directory / "libexec/agentbox")
+    return Path(shutil.copy(BINARY, directory))
+
+
 def cgroup_directory(pid: int | str, controller: str) -> Path:
     """Where a process's files for one controller are, on either cgroup version."""
     for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines():
@@ -55,3 +69,7 @@ def cgroup_directory(pid: int | str, controller: str) -> Path:
 
 def namespace(pid: int | str, name: str) -> int:
     return os.stat(f"/proc/{pid}/ns/{name}").st_ino
+
+
+# Since Linux 6.15 a pidfd tells how a process ended, to others than its parent.
+PIDFD_TELLS_STATUS = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 15)

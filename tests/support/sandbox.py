@@ -1,7 +1,9 @@
-"""`agentbox sandbox`, the supervisor, and what they report."""
+"""`agentbox sandbox`, the monitor, and what they report."""
+import contextlib
 import json
 import os
 import signal
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -36,23 +38,31 @@ def status(pid: int) -> dict[str, str]:
     return {key: value.strip() for key, value in rows}
 
 
-def supervisors(word: str) -> list[int]:
-    """Those that were started by a command line with this word in it."""
+def _mentions(process: Path, word: str) -> bool:
+    if word.encode() in (process / "cmdline").read_bytes():
+        return True
+    return any(word in str(link.readlink()) for link in (process / "fd").iterdir())
+
+
+def helpers(name: str, word: str) -> list[int]:
+    """By a word in their container's id, or in the path of a file that they hold, like a sandbox's lock."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if (process / "comm").read_text() == "agentbox-watch\n" \
-                    and word.encode() in (process / "cmdline").read_bytes():
+        with contextlib.suppress(OSError):
+            # The kernel keeps 15 characters of a name.
+            if (process / "comm").read_text() == f"agentbox-{name}"[:15] + "\n" and _mentions(process, word):
                 found.append(int(process.name))
-        except OSError:
-            continue
     return found
 
 
-def kill_supervisor(word: str) -> None:
-    [pid] = supervisors(word)
+def monitors(word: str) -> list[int]:
+    return helpers("monitor", word)
+
+
+def kill_monitor(word: str) -> None:
+    [pid] = monitors(word)
     os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: not is_alive(pid), "the supervisor to die")
+    wait_for(lambda: not is_alive(pid), "the monitor to die")
 
 
 class Sandbox:
@@ -68,9 +78,24 @@ class Sandbox:
     def containers(self) -> list[str]:
         return [path.name for path in self.runtime.root.glob("sandbox-*")]
 
+    def start(self, *args: Any, **options: Any) -> tuple[Call, str]:
+        """A sandbox whose command waits for a line on stdin, once that runs; and its id. `args` ends with
+        what the shell does afterwards."""
+        *flags, script = args
+        ready = self.workspace.directory()
+        ready.chmod(0o777)
+        before = set(self.containers())
+        call = self.spawn(*flags, "--rw", f"{ready}:/ready", "--", "sh", "-c",
+                          f": >/ready/file; read line; {script}", stdin=subprocess.PIPE, **options)
+        self.workspace.cleanup.callback(call.process.stdin.close)
+        wait_for(lambda: (ready / "file").exists() or call.process.poll() is not None, "the command")
+        assert call.process.returncode is None, (call.out, call.err)
+        [name] = set(self.containers()) - before
+        return call, name
+
     def wait(self, call: Call) -> Result:
         result = call.wait()
-        assert (self.containers(), supervisors(self.workspace.token)) == ([], []), result
+        assert (self.containers(), monitors(self.workspace.token)) == ([], []), result
         return result
 
     def __call__(self, *args: Any, **options: Any) -> Result:

@@ -1,9 +1,12 @@
 """Waiting, processes and mounts."""
+import contextlib
 import ctypes
+import errno
 import os
+import signal
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -71,6 +74,19 @@ def is_alive(pid: int) -> bool:
     return process_fields(pid)[:1] not in ([], ["Z"], ["X"])
 
 
+@contextlib.contextmanager
+def stopped(*pids: int) -> Iterator[None]:
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_for(lambda: all(process_fields(pid)[0] == "T" for pid in pids), "the processes to stop")
+        yield
+    finally:
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
+
+
 def children() -> set[int]:
     try:
         return set(map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()))
@@ -86,3 +102,15 @@ def mounts_below(directory: Path) -> list[str]:
 
 def unmount(path: str | Path) -> None:
     libc.umount2(os.fsencode(path), MNT_DETACH)
+
+
+def deny_signals() -> None:
+    """For preexec_fn, as root: no signal can be sent, as when a security module stands in the way."""
+    seccomp = ctypes.CDLL("libseccomp.so.2")
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+    allow, eacces, no_new_privs = 0x7FFF0000, 0x00050000 | errno.EACCES, 3
+    context = ctypes.c_void_p(seccomp.seccomp_init(allow))
+    assert seccomp.seccomp_attr_set(context, no_new_privs, 0) == 0
+    for name in (b"kill", b"pidfd_send_signal"):
+        assert seccomp.seccomp_rule_add(context, eacces, seccomp.seccomp_syscall_resolve_name(name), 0) == 0
+    assert seccomp.seccomp_load(context) == 0

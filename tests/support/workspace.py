@@ -100,6 +100,10 @@ class Workspace:
         """Reaps those of these children that have ended, and returns the rest."""
         return {pid for pid in pids - self._earlier_children if not os.waitpid(pid, os.WNOHANG)[0]}
 
+    def reap_all(self) -> None:
+        """Waits for every new child. One that ends may leave us its own children, so it looks again."""
+        wait_for(lambda: not self.reap(children()) and not self.reap(children()), "every process to end")
+
     def wait_until_gone(self, word: str) -> None:
         # systemd collects a unit, and its cgroup, a moment after it stops.
         with contextlib.suppress(AssertionError):

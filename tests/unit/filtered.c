@@ -13,6 +13,7 @@
 #include "base/document.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "sys/file.h"
 
 struct seccomp_data last_notified;
 const char *runtime_directory;

@@ -151,12 +151,12 @@ static void generate(struct round *round, long seed)
 
 	*round = (struct round){ profile_with(PICK("agent", "strict"), strings_join(settings, " ")),
 				 { "1.3.0", .root = { true, "rootfs", one_in(3) } } };
-	round->facts = (struct facts){ !one_in(6),
-				       !one_in(6),
-				       !one_in(6),
-				       !one_in(9),
-				       one_in(2),
-				       one_in(2),
+	round->facts = (struct facts){ .limits_pids = !one_in(6),
+				       .limits_memory = !one_in(6),
+				       .limits_swap = !one_in(6),
+				       .limits_cpu = !one_in(9),
+				       .host_has_swap = one_in(2),
+				       .root_is_host_root = one_in(2),
 				       .image = { false, !one_in(9), !one_in(9), one_in(3) ? NULL : "/root",
 						  one_in(2) } };
 	generate_process(&round->config.process);

@@ -108,7 +108,7 @@ static void missing_controllers(void **state)
 		struct facts facts;
 		const char *refusal, *limits;
 	} cases[] = {
-		{ "", { 0 }, "", "- - - -/0" },
+		{ "", { .limits_pids = false }, "", "- - - -/0" },
 		{ "", { .root_is_host_root = true }, "set \"pids\" to \"none\"" },
 		{ "user=1", { .root_is_host_root = true }, "", "- - - -/0" },
 		{ "limits=ceiling", { .limits_pids = true }, "set \"memory\" to \"none\"" },

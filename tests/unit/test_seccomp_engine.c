@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "linux/seccomp/cache.h"
 #include "linux/seccomp/calls.h"
+#include "sys/file.h"
 
 #define SYS_MSEAL 462
 #define ALLOWING(rules) "{'defaultAction':'SCMP_ACT_ALLOW','syscalls':[" rules "]}"

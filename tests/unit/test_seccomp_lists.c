@@ -11,6 +11,7 @@
 
 #include "base/list.h"
 #include "linux/seccomp/calls.h"
+#include "sys/file.h"
 
 #define HIGH_BIT (1ULL << 32)
 #define BAD_FD UINT64_MAX

@@ -73,6 +73,7 @@ struct caller_facts {
 	const struct layout *layout; /* NULL unless the caller is `sandbox` */
 	struct service_policy service;
 	bool no_pivot;
+	bool before_start; /* for `exec`: process 1 is still the runtime, waiting for `start` */
 };
 
 struct facts {

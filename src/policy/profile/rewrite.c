@@ -120,6 +120,20 @@ static int check_changes(const struct rewrite *rewrite, struct error *err)
 	return 0;
 }
 
+/* The waiting runtime has CAP_SYS_ADMIN and no filter, and these two capabilities let a process trace it. */
+static void judge_early_exec(struct rewrite *rewrite)
+{
+	static const char *const tracing[] = { "CAP_SYS_ADMIN", "CAP_SYS_PTRACE" };
+	const struct oci_capabilities *kept = &rewrite->config.process.capabilities;
+
+	FOR_EACH_IN_ARRAY (name, tracing)
+		if (strings_contain(kept->permitted, *name) || strings_contain(kept->bounding, *name))
+			refuse(rewrite, NULL,
+			       "a process with %s before `start`: it could take over the waiting runtime; "
+			       "start the container first",
+			       *name);
+}
+
 int profile_apply_to_exec(const struct policy *policy, const struct facts *facts, struct oci_process *process,
 			  struct error *err)
 {
@@ -132,6 +146,8 @@ int profile_apply_to_exec(const struct policy *policy, const struct facts *facts
 		return 0;
 	rewrite.config.process = *process;
 	rewrite_process(&rewrite);
+	if (facts->caller.before_start)
+		judge_early_exec(&rewrite);
 	/* With no limit among the saved resources, the container relies on the rlimit. */
 	if (pids != NO_LIMIT && saved->linux_.resources.pids.limit.value <= 0) {
 		FOR_EACH (rlimit, saved->process.rlimits)

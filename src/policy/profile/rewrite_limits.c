@@ -58,6 +58,10 @@ void limit_pids_by_rlimit(struct rewrite *rewrite, uint64_t limit)
 				  "there is no pids cgroup, and RLIMIT_NPROC does not bind the host's root");
 		return;
 	}
+	if (strings_contain(kept, "CAP_SETUID"))
+		note(rewrite, "pids",
+		     "without a cgroup the limit counts each user apart, and CAP_SETUID reaches every mapped "
+		     "one");
 	LIST_UNSHARE(process->rlimits);
 	FOR_EACH (rlimit, process->rlimits)
 		if (text_equal(rlimit->type, "RLIMIT_NPROC"))

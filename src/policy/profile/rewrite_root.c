@@ -151,7 +151,8 @@ void rewrite_root(struct rewrite *rewrite)
 		make_ephemeral(rewrite);
 	rewrite->policy.scratch.size = rewrite->settings->scratch;
 	rewrite->policy.scratch.executable = rewrite->settings->scratch_exec;
-	if (config->root.readonly || rewrite->settings->rootfs == ROOTFS_EPHEMERAL)
+	if (config->root.readonly || rewrite->settings->rootfs == ROOTFS_EPHEMERAL ||
+	    rewrite->policy.root.kind == ROOT_EMPTY)
 		add_scratch(rewrite);
 	protect_paths(rewrite, &config->linux_.masked_paths, rewrite->settings->hide, "hide", "hid");
 	protect_paths(rewrite, &config->linux_.masked_paths, usual_masked_paths(), NULL, "masked");

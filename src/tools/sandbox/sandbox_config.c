@@ -204,7 +204,7 @@ int layout_make(const struct sandbox_options *options, struct oci_config *config
 	layout->root = (struct root_recipe){ .kind = options->image ? ROOT_OVERLAY : ROOT_EMPTY };
 	TRY(path_from_cwd(options->image ?: options->state_root, &config->root.path, err));
 	if (!options->image)
-		layout_add_system(config, &layout->root, settings->network == NETWORK_ENGINE);
+		TRY(layout_add_system(config, &layout->root, settings->network == NETWORK_ENGINE, err));
 	TRY(add_shares(options, config, layout, err));
 	return set_environment(options, config, err);
 }

@@ -8,7 +8,8 @@ _must_check_ int layout_make(const struct sandbox_options *options, struct oci_c
 			     struct layout *layout, struct error *err);
 
 /* The host's programs and libraries, and of /etc only what they need. */
-void layout_add_system(struct oci_config *config, struct root_recipe *root, bool host_network);
+_must_check_ int layout_add_system(struct oci_config *config, struct root_recipe *root, bool host_network,
+				   struct error *err);
 void layout_add_bind(struct oci_config *config, const char *source, const char *destination, bool writable);
 
 /* For a command that the host has and the sandbox lacks: what to add. Otherwise NULL. */

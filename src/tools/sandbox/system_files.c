@@ -37,16 +37,29 @@ static bool is_in_system(const char *path)
 	return false;
 }
 
+/* These errors say that the host has no such file for us. Any other would leave a hole in the sandbox. */
+static int unless_absent(int result, const char *path, struct error *err)
+{
+	bool absent = result == -ENOENT || result == -ENOTDIR || result == -EACCES || result == -ELOOP;
+
+	return absent ? 0 : fail_code(err, result, "cannot examine %s", path);
+}
+
 /* A link that leads into what is shared anyway is cheaper to repeat than to mount. */
-static void share(struct oci_config *config, struct root_recipe *root, const char *path)
+static int share(struct oci_config *config, struct root_recipe *root, const char *path, struct error *err)
 {
 	const char *link;
 	int result = link_read(AT_FDCWD, path, &link);
 
+	if (result < 0 && result != -EINVAL)
+		return unless_absent(result, path, err);
 	if (result == 0 && is_in_system(path_clean(path_absolute(text_format("%s/..", path), link))))
 		LIST_APPEND(root->files, (struct root_file){ .path = path, .link = link });
-	else if (result == -EINVAL || (result == 0 && access(path, F_OK) == 0))
+	else if (result == 0 && access(path, F_OK) < 0)
+		return unless_absent(negative_errno(), path, err);
+	else
 		layout_add_bind(config, path, path, false);
+	return 0;
 }
 
 static void add_accounts(struct root_recipe *root)
@@ -62,22 +75,27 @@ static void add_accounts(struct root_recipe *root)
 	LIST_APPEND(root->files, (struct root_file){ .path = "/etc/group", .text = group });
 }
 
-void layout_add_system(struct oci_config *config, struct root_recipe *root, bool host_network)
+int layout_add_system(struct oci_config *config, struct root_recipe *root, bool host_network,
+		      struct error *err)
 {
 	oci_strings names = { 0 };
 
 	add_accounts(root);
 	FOR_EACH_IN_ARRAY (directory, system_directories)
-		share(config, root, *directory);
+		TRY(share(config, root, *directory, err));
 	FOR_EACH_IN_ARRAY (store, trust_stores)
-		share(config, root, *store);
-	if (directory_list(AT_FDCWD, "/etc", &names) < 0)
-		return;
+		TRY(share(config, root, *store, err));
+
+	int result = directory_list(AT_FDCWD, "/etc", &names);
+
+	if (result < 0)
+		return unless_absent(result, "/etc", err);
 	FOR_EACH (name, names) {
 		FOR_EACH_IN_ARRAY (pattern, shared_in_etc)
 			if (**name == **pattern && fnmatch(*pattern, *name, 0) == 0)
-				share(config, root, text_format("/etc/%s", *name));
+				TRY(share(config, root, text_format("/etc/%s", *name), err));
 		if (host_network && (text_equal(*name, "hosts") || text_equal(*name, "resolv.conf")))
-			share(config, root, text_format("/etc/%s", *name));
+			TRY(share(config, root, text_format("/etc/%s", *name), err));
 	}
+	return 0;
 }

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support import wait_for
-from support.sandbox import SPIN, denials, events, limit, supervisors, syscall
+from support import host, wait_for
+from support.sandbox import SPIN, denials, events, limit, monitors, syscall
 
 pytestmark = pytest.mark.agentbox
 PAUSE = ("busybox", "probe", "pause")
@@ -31,8 +31,8 @@ def ending(log):
     return wait_for(lambda: events(log, "exit"), "the exit event")[0]["report"]
 
 
-def test_by_default_there_is_no_supervisor(docker):
-    assert supervisors(docker.start(*PAUSE)) == []
+def test_by_default_there_is_no_monitor(docker):
+    assert monitors(docker.start(*PAUSE)) == []
 
 
 def test_timeout_ends_init_and_exec(docker, configure, log):
@@ -41,7 +41,7 @@ def test_timeout_ends_init_and_exec(docker, configure, log):
     assert docker("exec", container, "sh", "-c", "trap '' TERM; sleep 1000").code == 137
     assert docker("wait", container).ok() == "137\n"
     assert (ending(log)["error_type"], denials(ending(log))) == ("TIMEOUT", {limit("timeout"): 1})
-    wait_for(lambda: not supervisors(container), "the supervisor to end")
+    wait_for(lambda: not monitors(container), "the monitor to end")
 
 
 def test_cpu_time_counts_exec(docker, configure, log):
@@ -56,13 +56,15 @@ def test_audit_sees_through_dockers_own_filter(docker, configure, log):
     script = "probe syscalls bpf clone3; echo ready; until test -e /tmp/go; do sleep 0.05; done; exit 7"
     container = docker.start("--env", "TOKEN=not-for-the-log", "busybox", "sh", "-c", script)
     docker.expect(container, "ready")
-    assert len(supervisors(container)) == 1
+    assert len(monitors(container)) == 1
     docker("exec", container, "sh", "-c", "probe syscalls mount,1,1,1 mount,1,1,1; touch /tmp/go")
     assert docker("wait", container).ok() == "7\n"
     assert denials(ending(log)) == {syscall("bpf"): 1, syscall("mount"): 2}
     assert [(entry["id"], entry["event"]) for entry in events(log)] == [
-        (container, event) for event in ("create", "start", "denial", "exec", "denial", "exit")]
-    assert ending(log)["exit_code"] in (7, None) and "not-for-the-log" not in log.read_text()
+        (container, event)
+        for event in ("create", "start", "denial", "exec", "denial", "exec-exit", "exit")]
+    assert ending(log)["exit_code"] == (7 if host.PIDFD_TELLS_STATUS else None)
+    assert "not-for-the-log" not in log.read_text()
 
 
 def test_an_oom_kill_is_named(docker, configure, log):

@@ -1,4 +1,4 @@
-"""The supervised settings under systemd, rootless Podman and a kubelet.
+"""The monitored settings under systemd, rootless Podman and a kubelet.
 
 It has a user, a containerd and a kubelet of its own, so that it can run beside the other suites.
 """
@@ -15,10 +15,10 @@ from cluster import import_image
 from guest import call, output
 from support import DEADLINE, host, wait_for
 from support.cgroups import MIB, systemctl, unit_properties
-from support.sandbox import PROBE, Sandbox, denials, kill_supervisor, limit, supervisors, syscall
-from support.system import mounts_below, unmount
+from support.sandbox import PROBE, Sandbox, denials, helpers, limit, monitors, syscall
+from support.system import mounts_below, stopped, unmount
 
-USER = "supervised"
+USER = "monitored"
 SETTINGS = {"timeout": "10s", "audit": "journal", "rootfs": "ephemeral", "hide": ["/etc/group"]}
 SCRIPT = "cat /etc/group; probe open c /etc/new; probe syscalls bpf; exec sleep 1000"
 OUTPUT = ["OK", "EPERM"]
@@ -48,7 +48,7 @@ def new_runtime(session_directory):
     profiles = []
 
     def make():
-        profiles.append(Path(f"/etc/agentbox/profiles/supervised{secrets.token_hex(4)}.json"))
+        profiles.append(Path(f"/etc/agentbox/profiles/monitored{secrets.token_hex(4)}.json"))
         profiles[-1].parent.mkdir(parents=True, exist_ok=True)
         profiles[-1].write_text(json.dumps(SETTINGS))
         link = session_directory / f"agentbox-{profiles[-1].stem}"
@@ -66,7 +66,7 @@ def managed(hardened, bundle):
     return hardened.using(flags=("--systemd-cgroup",))
 
 
-@pytest.mark.parametrize("way, expected", [("create", "1h 30s"), ("run", "1h 5s"), ("sandbox", "1h 5s")])
+@pytest.mark.parametrize("way, expected", [("create", "1h 30s"), ("run", "1h 5s"), ("sandbox", "infinity")])
 def test_systemd_knows_the_time_limit(managed, bundle, way, expected):
     runtime, name = managed.with_settings({"timeout": "1h"}), bundle.id
     if way == "create":
@@ -82,12 +82,14 @@ def test_systemd_knows_the_time_limit(managed, bundle, way, expected):
         running.wait().ok()
 
 
-def test_systemd_ends_a_container_whose_supervisor_was_killed(managed, bundle):
+def test_systemd_ends_a_container_whose_monitor_and_watchdog_were_killed(managed, bundle):
     """As process 1, sleep ignores SIGTERM."""
     container = managed.with_settings({"timeout": "1s"}).create(bundle.command("sleep", "1000"))
-    os.kill(*supervisors(bundle.id), signal.SIGSTOP)
-    container.start()
-    kill_supervisor(bundle.id)
+    victims = [*monitors(bundle.id), *wait_for(lambda: helpers("wdog", bundle.id), "the watchdog")]
+    with stopped(*victims):
+        container.start()
+        for pid in victims:
+            os.kill(pid, signal.SIGKILL)
     assert container.wait() == -signal.SIGKILL
 
 
@@ -126,7 +128,7 @@ def write_node(directory, runtime):
     """A kubelet with no API server, and one static pod."""
     (directory / "pods").mkdir(parents=True)
     (directory / "pods/pod.json").write_text(json.dumps({
-        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "supervised"},
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "monitored"},
         "spec": {"hostNetwork": True,
                  "containers": [{"name": "main", "image": "busybox:1", "command": ["sh", "-c", SCRIPT]}]}}))
     (directory / "containerd.toml").write_text(f"""
@@ -155,17 +157,17 @@ def node(session_directory, new_runtime, layer, monkeypatch):
     write_node(directory, runtime)
     monkeypatch.setenv("CONTAINERD_ADDRESS", f"{directory}/socket")
     try:
-        output(call(*service, "--unit=supervised-containerd", "--property=Type=notify",
+        output(call(*service, "--unit=monitored-containerd", "--property=Type=notify",
                     "--property=TimeoutStartSec=infinity",
                     "containerd", f"--config={directory}/containerd.toml"))
         import_image(layer, directory)
         # Every kubelet uses these two directories, whatever its own is.
-        output(call(*service, "--unit=supervised-kubelet",
+        output(call(*service, "--unit=monitored-kubelet",
                     "--property=TemporaryFileSystem=/var/lib/kubelet /var/log/containers", "kubelet",
                     f"--config={directory}/kubelet.json", f"--root-dir={directory}/kubelet"))
         yield directory, runtime
     finally:
-        call("systemctl", "stop", "supervised-kubelet", "supervised-containerd")
+        call("systemctl", "stop", "monitored-kubelet", "monitored-containerd")
         for container in created_under(runtime):
             output(call(runtime, "--root", directory / "state/k8s.io", "delete", "--force", container))
         for point in reversed(mounts_below(directory)):
