@@ -19,7 +19,7 @@ static void examine_engine(struct examination *examination, const struct known_e
 	const char *command =
 		text_format("%sagentbox install %s", host_rootless() && !engine->per_user ? "as root: " : "",
 			    engine->name);
-	struct installation adding = { 0 }, removing = { 0 };
+	struct installation adding = { .binary = examination->runtime }, removing = adding;
 	struct error err;
 
 	if (!program_on_path(engine->program))
