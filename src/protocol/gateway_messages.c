@@ -4,6 +4,16 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "libocispec/fields.h"
+
+static const struct field gateway_fields[] = {
+	FIELD_STRINGS(struct gateway_request, allow_hosts, "allowHosts", OPTIONAL),
+	FIELD_IDS(struct gateway_request, inbound, "inbound", OPTIONAL),
+	FIELD_BOOL(struct gateway_request, inbound_on_loopback, "inboundOnLoopback", OPTIONAL),
+	FIELD_END,
+};
+const struct schema gateway_request_schema = SCHEMA(struct gateway_request, gateway_fields);
+
 static const struct {
 	const char *name;
 	enum gateway_outcome outcome;

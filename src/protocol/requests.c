@@ -1,6 +1,5 @@
-/* The requests that helpers are started with, as JSON. */
+/* The requests that the monitor and a sandbox's runtime are started with, as JSON. */
 #include "libocispec/fields.h"
-#include "protocol/gateway_messages.h"
 #include "protocol/monitor_messages.h"
 #include "protocol/sandbox_messages.h"
 
@@ -12,14 +11,6 @@ static const struct field monitor_fields[] = {
 	FIELD_END,
 };
 const struct schema monitor_request_schema = SCHEMA(struct monitor_request, monitor_fields);
-
-static const struct field gateway_fields[] = {
-	FIELD_STRINGS(struct gateway_request, allow_hosts, "allowHosts", OPTIONAL),
-	FIELD_IDS(struct gateway_request, inbound, "inbound", OPTIONAL),
-	FIELD_BOOL(struct gateway_request, inbound_on_loopback, "inboundOnLoopback", OPTIONAL),
-	FIELD_END,
-};
-const struct schema gateway_request_schema = SCHEMA(struct gateway_request, gateway_fields);
 
 static const struct field workspace_link_fields[] = {
 	FIELD_STRING(struct workspace_link, option, "option", REQUIRED),

@@ -82,14 +82,21 @@ static int detach(struct helper_call *call, int *fds, struct error *err)
 	return 0;
 }
 
-_Noreturn static void become_helper(struct helper_call call, int channel, int request)
+struct helper_launch {
+	struct helper_call call;
+	int channel, request;
+};
+
+static int become_helper(void *argument)
 {
+	struct helper_launch *launch = argument;
 	int fds[HELPER_MAX_FDS];
 	struct error err;
 
-	if (detach(&call, fds, &err) < 0 || helper_exec(&call, channel, request, &channel, &err) < 0)
-		channel_send_error(channel, &err);
-	_exit(EXIT_FAILURE);
+	if (detach(&launch->call, fds, &err) < 0 ||
+	    helper_exec(&launch->call, launch->channel, launch->request, &launch->channel, &err) < 0)
+		channel_send_error(launch->channel, &err);
+	return EXIT_FAILURE;
 }
 
 int helper_start(const struct helper_call *call, struct task *helper, int *channel, struct error *err)
@@ -99,9 +106,10 @@ int helper_start(const struct helper_call *call, struct task *helper, int *chann
 	if (request < 0)
 		return fail_code(err, request, "cannot write the request for %s", call->name);
 	TRY(channel_make(&ours, &theirs, err));
-	TRY(task_clone(0, -1, helper, err));
-	if (helper->pid == 0)
-		become_helper(*call, theirs, request);
+
+	struct helper_launch launch = { .call = *call, .channel = theirs, .request = request };
+
+	TRY(task_spawn(become_helper, &launch, helper, err));
 	*channel = fd_take(&ours);
 	return 0;
 }

@@ -48,6 +48,22 @@ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *
 	return 0;
 }
 
+int task_spawn(int (*run)(void *argument), void *argument, struct task *child, struct error *err)
+{
+	_Alignas(16) static char stack[64 * KIB];
+	int flags = CLONE_VFORK | CLONE_PIDFD | SIGCHLD, pidfd = -1;
+
+#ifndef SANITIZED /* which would leave the child's frames marked in our memory */
+	flags |= CLONE_VM;
+#endif
+	pid_t pid = clone(run, stack + sizeof(stack), flags, argument, &pidfd);
+
+	if (pid < 0)
+		return fail_errno(err, "cannot start a process");
+	*child = (struct task){ .pid = pid, .pidfd = pidfd };
+	return 0;
+}
+
 /* On a virtual machine the scheduler takes an idle processor for a busy one, and queues a child behind us. */
 void task_move_to_other_cpu(pid_t pid)
 {

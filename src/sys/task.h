@@ -19,6 +19,12 @@ void task_close(struct task *task);
 /* Like fork: the child sees pid 0. `cgroup_fd` is the v2 cgroup to be born in, or -1. */
 _must_check_ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *err);
 
+/*
+ * Like vfork, which saves copying our page tables: `run` shares our memory, and we wait until it calls execve
+ * or returns an exit status.
+ */
+_must_check_ int task_spawn(int (*run)(void *argument), void *argument, struct task *child,
+			    struct error *err);
 /* Migrates a new child off our processor, so that both run at once. Its affinity stays as it was. */
 void task_move_to_other_cpu(pid_t pid);
 /* Reaps a child. Returns its exit status, or 128 plus the signal that ended it. */
