@@ -15,7 +15,10 @@ struct child_wait {
 	int status;
 };
 
-/* As a subreaper we get orphans too. Our helpers are held by pidfd, so reaping one here does no harm. */
+/*
+ * On SIGCHLD, and not on the pidfd: that stays readable while a tracer in the container keeps the child from
+ * us. As a subreaper we get orphans too. Our helpers are held by pidfd, so reaping one here does no harm.
+ */
 static void reap(struct foreground *foreground)
 {
 	struct child_wait *wait = foreground->context;
@@ -58,7 +61,6 @@ int child_wait(int signals, const struct child *child, const char *notify_socket
 		.signals = signals,
 		.sources = {
 			{ .fd = &child->notify, .events = POLLIN, .ready = pass_readiness },
-			{ .fd = &child->task.pidfd, .events = POLLIN, .ready = reap },
 		},
 		.signalled = pass_signal,
 		.context = &wait,

@@ -41,7 +41,7 @@ static const struct {
 	{ SYS_getsockname, JOB_RELAY },
 	{ SYS_shutdown, JOB_RELAY },
 	{ SYS_recvmsg, JOB_RELAY },
-	{ SYS_sendmsg, EVERY_JOB, PLAIN_SENDMSG },
+	{ SYS_sendmsg, JOB_RESOLVE, PLAIN_SENDMSG }, /* the relay must not send the monitor descriptors */
 	{ SYS_fcntl, JOB_RELAY, PIPE_SIZE_ONLY },
 	{ SYS_read, JOB_RELAY },
 	{ SYS_write, EVERY_JOB },

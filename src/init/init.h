@@ -1,7 +1,6 @@
 #pragma once
 
 #include "protocol/init_messages.h"
-#include "sys/helper.h" /* for the numbers of our descriptors */
 
 /* Exits if the monitor has gone. */
 void tell_monitor(struct init_message message);

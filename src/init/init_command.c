@@ -61,8 +61,9 @@ _Noreturn static void become_command(void)
 	char **envp = argv ? take_strings(&next, request->variable_count) : NULL;
 
 	sigemptyset(&none);
-	if (!envp || fcntl(HELPER_CHANNEL, F_SETFD, FD_CLOEXEC) < 0 || close(HELPER_REQUEST) < 0 ||
-	    setpgid(0, 0) < 0 || (request->has_terminal && tcsetpgrp(STDIN_FILENO, getpid()) < 0))
+	if (!envp || fcntl(INIT_TO_MONITOR, F_SETFD, FD_CLOEXEC) < 0 || close(INIT_FROM_MONITOR) < 0 ||
+	    close(HELPER_REQUEST) < 0 || setpgid(0, 0) < 0 ||
+	    (request->has_terminal && tcsetpgrp(STDIN_FILENO, getpid()) < 0))
 		give_up(INIT_START_FAILED, EXIT_FAILURE);
 	volunteer_for_oom_killer();
 	sigprocmask(SIG_SETMASK, &none, NULL);

@@ -78,7 +78,7 @@ static void take_message(pid_t *command)
 	struct init_message message;
 
 	/* The end of the stream is how the monitor ends a sandbox, and so is the monitor's death. */
-	if (read(HELPER_CHANNEL, &message, sizeof(message)) != sizeof(message))
+	if (read(INIT_FROM_MONITOR, &message, sizeof(message)) != sizeof(message))
 		_exit(0);
 	if (message.type == INIT_RUN && *command == 0)
 		*command = command_start();
@@ -88,7 +88,7 @@ static void take_message(pid_t *command)
 
 void tell_monitor(struct init_message message)
 {
-	if (write(HELPER_CHANNEL, &message, sizeof(message)) != sizeof(message))
+	if (write(INIT_TO_MONITOR, &message, sizeof(message)) != sizeof(message))
 		_exit(1);
 }
 
@@ -109,7 +109,7 @@ int main(void)
 	prctl(PR_SET_NAME, INIT_NAME, 0, 0, 0);
 	for (;;) {
 		/* A signal that comes before the command stays pending until there is one. */
-		struct pollfd watched[] = { { .fd = HELPER_CHANNEL, .events = POLLIN },
+		struct pollfd watched[] = { { .fd = INIT_FROM_MONITOR, .events = POLLIN },
 					    { .fd = command ? signals : -1, .events = POLLIN } };
 
 		if (poll(watched, ARRAY_SIZE(watched), -1) < 0 && errno != EINTR)

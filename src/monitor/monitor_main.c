@@ -37,7 +37,7 @@ static int drop_privilege(struct error *err)
 		return fail_errno(err, "cannot drop the monitor's privilege");
 	/* Reading the cgroup's tag takes CAP_SYS_ADMIN. We leave with init, so the cgroup is still its own.
 	 */
-	monitor.state.cgroup.owner = NULL;
+	monitor.state.cgroup.known_ours = true;
 	return 0;
 }
 
@@ -58,7 +58,7 @@ static int watch_init(struct error *err)
 	int result = loop_add(monitor.fds[MONITOR_FD_INIT], EPOLLIN, (struct watch){ .kind = SOURCE_INIT });
 
 	if (result == 0 && monitor.state.sandbox)
-		result = loop_add(monitor.fds[MONITOR_FD_INIT_STREAM], EPOLLIN,
+		result = loop_add(monitor.fds[MONITOR_FD_FROM_INIT], EPOLLIN,
 				  (struct watch){ .kind = SOURCE_INIT_STREAM });
 	return result < 0 ? fail_code(err, result, "the monitor cannot follow the container") : 0;
 }
@@ -198,6 +198,9 @@ int main(void)
 
 	if (prepare(&err) < 0)
 		return helper_give_up(&err);
+	/* Init is still mounting, so this costs the sandbox no time. */
+	if (monitor.state.sandbox)
+		cgroup_prepare_destroy(&monitor.state.cgroup);
 	run_loop();
 	finish();
 	return 0;

@@ -81,14 +81,16 @@ static void note_end(void)
 /* The outcome says that the container was killed only once that has worked. Until then we try again. */
 static void kill_container(void)
 {
-	bool closed_stream = monitor.fds[MONITOR_FD_INIT_STREAM] >= 0; /* a sandbox's init exits at that */
+	/* A sandbox's init also exits when the stream closes, so a first failure need not be one. */
+	bool closes_stream = monitor.fds[MONITOR_FD_TO_INIT] >= 0;
 	struct error err;
 
-	monitor_forget(&monitor.fds[MONITOR_FD_INIT_STREAM]);
-	if (container_kill(&monitor.state, monitor.fds[MONITOR_FD_INIT], &err) == 0 || closed_stream)
+	if (container_kill(&monitor.state, monitor.fds[MONITOR_FD_INIT], &err) == 0)
 		account_kill(monitor.wants_kill);
-	else
+	else if (!closes_stream)
 		account_warning("kill-failed", text_format("the container runs on: %s", err.message));
+	fd_close(&monitor.fds[MONITOR_FD_TO_INIT]);
+	monitor_forget(&monitor.fds[MONITOR_FD_FROM_INIT]);
 	set_deadline(KILL_AGAIN_US);
 }
 
@@ -111,6 +113,8 @@ static void start_draining(void)
 
 	loop_remove(monitor.fds[MONITOR_FD_INIT]);
 	init_stream_read();
+	if (monitor.state.sandbox)
+		account_kill(monitor.wants_kill); /* closing the stream has worked, if nothing else did */
 	/* After a kill that failed, the workload ran until now. */
 	if (monitor.wants_kill != monitor.outcome.kill_reason)
 		monitor.ended_us = 0;

@@ -6,10 +6,13 @@
 #include "monitor/monitor.h"
 
 #include <poll.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "runtime/runtime.h"
 
+#define WATCHDOG_NAME "agentbox-wdog" /* no longer than the monitor's */
 #define KILL_AGAIN_MS 1000
 
 static struct task watchdog = { .pidfd = -1 };
@@ -21,7 +24,14 @@ _Noreturn static void guard(int from_monitor)
 	const int keep[] = { from_monitor, init, monitor.audit.fd };
 	struct error err;
 
-	prctl(PR_SET_NAME, "agentbox-wdog", 0, 0, 0);
+	/* Its own name and process group, so that what is aimed at the monitor by either does not hit both.
+	 */
+	size_t room = strlen(program_invocation_name);
+
+	memset(program_invocation_name, 0, room);
+	snprintf(program_invocation_name, room + 1, "%s", WATCHDOG_NAME);
+	prctl(PR_SET_NAME, WATCHDOG_NAME, 0, 0, 0);
+	setsid();
 	if (fds_close_except(3, keep, ARRAY_SIZE(keep)) < 0)
 		_exit(1);
 	/* Nothing is ever sent. If the wait itself fails, the monitor starts another of us. */

@@ -2,13 +2,22 @@
  * The stream between a sandbox's monitor and its init. Init is inside, so the monitor believes nothing that
  * it says beyond how the command ended, and keeps the clocks itself. When the stream closes, init exits.
  * Both ends are always of one build.
+ *
+ * It is two pipes and not a socket, which could carry descriptors: closing one that the workload had
+ * prepared, such as a lingering TCP socket, would put the monitor to sleep.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "sys/helper.h"
+
 #define INIT_NAME "agentbox-init"
+
+/* The pipe from the monitor is init's channel. The pipe back is its only other descriptor. */
+#define INIT_FROM_MONITOR HELPER_CHANNEL
+#define INIT_TO_MONITOR HELPER_FIRST_FD
 
 enum init_message_type {
 	/* To init. */

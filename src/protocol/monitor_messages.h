@@ -38,7 +38,7 @@ enum monitor_message {
 	MONITOR_REPORT = 61, /* the last; fd: the outcome as JSON (outcome.h) */
 };
 
-/* Version 1 takes datagrams with no greeting, and knows only these three requests. */
+/* Version 1 takes datagrams with no MONITOR_HELLO, and knows only these three requests. */
 #define MONITOR_V1_SOCKET "supervisor.sock"
 
 enum monitor_v1_message {
@@ -47,7 +47,7 @@ enum monitor_v1_message {
 	MONITOR_V1_INIT_EXITED = 12,
 };
 
-/* What a monitor is started with. Its channel is then its first connection, and needs no greeting. */
+/* What a monitor is started with. Its channel is then its first connection, and needs no MONITOR_HELLO. */
 struct monitor_request {
 	const char *state_root;
 	const struct json *state; /* without the annotations */
@@ -61,7 +61,8 @@ enum monitor_descriptor {
 	MONITOR_FD_AUDIT,
 
 	/* Only for a sandbox. */
-	MONITOR_FD_INIT_STREAM,
+	MONITOR_FD_TO_INIT, /* init_messages.h; neither blocks */
+	MONITOR_FD_FROM_INIT,
 	MONITOR_FD_OWNER,       /* a connection that is waiting; the sandbox ends when it closes */
 	MONITOR_FD_OWNER_PIDFD, /* the process at its other end */
 	MONITOR_FD_ACTIVE_LOCK,

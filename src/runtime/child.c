@@ -88,7 +88,7 @@ static int attach_terminal(const struct child_context *context, int channel, str
 		return 0;
 
 	/* A sandbox honours `2>file`. */
-	int last_stream = context->init_stream >= 0 && !isatty(STDERR_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
+	int last_stream = context->policy->sandbox && !isatty(STDERR_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
 
 	TRY(process_open_terminal(context->process.plan->spec, last_stream, &master, err));
 	return channel_send(channel, SETUP_TERMINAL, 0, master, err);
@@ -127,7 +127,7 @@ static int build_container(const struct child_context *context, struct child_fds
 static int become_user(struct child_context *context, const struct child_fds *fds, struct error *err)
 {
 	const int keep[] = { fds->channel, fds->private_network, context->start_socket,
-			     context->init_stream };
+			     context->init_stream.in, context->init_stream.out };
 	bool filter_needs_admin =
 		context->filters.engine.code && !context->process.plan->spec->no_new_privileges;
 	/*
@@ -172,7 +172,7 @@ static int announce_ready(const struct child_context *context, struct child_fds 
 	_cleanup_(message_close) struct message answer = MESSAGE_INIT;
 
 	TRY(channel_send(fds->channel, SETUP_READY, fds->private_network, fds->private_network, err));
-	if (context->init_stream >= 0)
+	if (context->policy->sandbox)
 		TRY(write_init_request(&context->process, &fds->init_request, err));
 	TRY(channel_expect(fds->channel, MESSAGE_PROCEED, &answer, err));
 	fds->init_program = fd_take(&answer.fd);
@@ -252,12 +252,15 @@ static int set_up(struct child_context *context, struct child_fds *fds, struct e
 	TRY(confine(context, fds, err));
 	if (context->plan)
 		TRY(run_hooks(context, HOOK_START_CONTAINER, err));
-	if (context->init_stream < 0)
+	if (!context->policy->sandbox)
 		return 0;
 
-	struct helper_call init = { .program = fds->init_program, .name = INIT_NAME };
+	struct helper_call init = { .program = fds->init_program,
+				    .name = INIT_NAME,
+				    .fds = &context->init_stream.out,
+				    .fd_count = 1 };
 
-	return helper_exec(&init, context->init_stream, fds->init_request, &fds->channel, err);
+	return helper_exec(&init, context->init_stream.in, fds->init_request, &fds->channel, err);
 }
 
 void child_main(struct child_context *context, int channel)

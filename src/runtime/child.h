@@ -19,7 +19,7 @@ struct child_context {
 	int start_socket;        /* where init waits for `start`; -1 to go straight on */
 	int root;                /* for `exec` into a container without a mount namespace; else -1 */
 	bool unprivileged_caller;
-	int init_stream; /* for a sandbox, whose first process becomes agentbox's init; else -1 */
+	struct pipe_pair init_stream; /* for a sandbox, whose first process becomes agentbox's init */
 };
 
 _Noreturn void child_main(struct child_context *context, int channel);

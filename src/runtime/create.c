@@ -24,8 +24,8 @@
 #include "sys/unix.h"
 
 /*
- * systemd ends the scope this long after the time limit, in case the monitor and its watchdog are killed
- * together, as when their engine's unit is stopped. It counts from `create`, and takes no new limit later.
+ * systemd ends the scope this long after the time limit, in case the monitor is stopped, or is killed
+ * together with its watchdog. It counts from `create`, and takes no new limit later.
  */
 #define SCOPE_GRACE_MS 5000
 #define SCOPE_GRACE_UNTIL_START_MS 30000
@@ -134,10 +134,9 @@ static int record_draft(struct creation *creation, struct error *err)
 		.mount_under_rootfs =
 			creation->plan.rootfs.shares_mounts ? rootfs_mount_id(decision->rootfs) : 0,
 	};
-	/* A sandbox needs no such limit: its init exits when the monitor dies. */
 	if (policy->sandbox)
 		TRY(container_hold_active(creation->container, err));
-	else if (policy->monitor.timeout_ms)
+	if (policy->monitor.timeout_ms)
 		state->cgroup.lifetime_usec =
 			1000 * (MIN(policy->monitor.timeout_ms, UINT64_MAX / 4000) +
 				(request->starts_at_once ? SCOPE_GRACE_MS : SCOPE_GRACE_UNTIL_START_MS));
@@ -158,7 +157,8 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 {
 	const struct policy *policy = &creation->decision.policy;
 	struct container *container = creation->container;
-	_cleanup_close_ int start_socket = -1, init_stream = -1;
+	_cleanup_(pipe_pair_close) struct pipe_pair init_stream = PIPE_PAIR_INIT;
+	_cleanup_close_ int start_socket = -1;
 	int cgroup_fd = -1;
 
 	if (!creation->request->starts_at_once)
@@ -168,7 +168,7 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 	if (policy->service.notify_directory && creation->request->starts_at_once)
 		TRY(notify_listen(container, &creation->init->notify, err));
 	if (policy->sandbox)
-		TRY(channel_make(&creation->init_stream, &init_stream, err));
+		TRY(pipe_pairs_make(&creation->init_stream, &init_stream, err));
 	*context = (struct child_context){
 		.container = container,
 		.policy = policy,
@@ -312,7 +312,7 @@ static void undo(const struct creation *creation, bool announced)
 static void creation_close(struct creation *creation)
 {
 	helper_programs_close(&creation->programs);
-	fd_close(&creation->init_stream);
+	pipe_pair_close(&creation->init_stream);
 }
 
 int container_create(const struct create_request *request, struct container *container, struct child *init,
@@ -324,7 +324,7 @@ int container_create(const struct create_request *request, struct container *con
 		.init = init,
 		.helpers = helpers,
 		.programs = HELPER_PROGRAMS_INIT,
-		.init_stream = -1,
+		.init_stream = PIPE_PAIR_INIT,
 	};
 	const struct decision_request *what = &request->what;
 	struct child_context context = { 0 };

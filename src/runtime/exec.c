@@ -125,7 +125,7 @@ int container_exec(const struct container *container, const struct policy *polic
 			     .hardened = policy->hardened },
 		.start_socket = -1,
 		.root = root,
-		.init_stream = -1,
+		.init_stream = PIPE_PAIR_INIT,
 	};
 
 	if (policy->hardened)

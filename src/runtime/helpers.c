@@ -65,7 +65,8 @@ int helpers_start_monitor(struct creation *creation, struct error *err)
 		[MONITOR_FD_SOCKET] = socket,
 		[MONITOR_FD_INIT] = creation->init->task.pidfd,
 		[MONITOR_FD_AUDIT] = audit.fd,
-		[MONITOR_FD_INIT_STREAM] = creation->init_stream,
+		[MONITOR_FD_TO_INIT] = creation->init_stream.out,
+		[MONITOR_FD_FROM_INIT] = creation->init_stream.in,
 		[MONITOR_FD_OWNER] = policy->sandbox ? owner->connection : -1,
 		[MONITOR_FD_OWNER_PIDFD] = policy->sandbox ? owner->pidfd : -1,
 		[MONITOR_FD_ACTIVE_LOCK] = container->active_lock,
@@ -81,7 +82,7 @@ int helpers_start_monitor(struct creation *creation, struct error *err)
 	};
 
 	TRY(helper_start(&call, monitor, &creation->init->monitor.socket, err));
-	fd_close(&creation->init_stream);
+	pipe_pair_close(&creation->init_stream);
 	container->state.monitor_version = creation->init->monitor.version = MONITOR_VERSION;
 	container->state.monitor_pid = (uint32_t)monitor->pid;
 

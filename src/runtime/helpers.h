@@ -24,7 +24,7 @@ struct creation {
 	struct helper_programs programs;
 	struct decision decision;
 	struct plan plan;
-	int init_stream; /* the monitor's end of a sandbox's, or -1 */
+	struct pipe_pair init_stream; /* for a sandbox: the monitor's ends */
 };
 
 /* While init builds the container. Records the monitor in the state, which the caller saves later. */

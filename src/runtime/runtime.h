@@ -86,3 +86,5 @@ _must_check_ int container_teardown(struct container *container, struct error *e
 _must_check_ int container_finish(struct container *container, struct helpers *helpers, struct error *err);
 /* An unknown id is no error if `force` is set. */
 _must_check_ int container_delete(const char *state_root, const char *id, bool force, struct error *err);
+/* Only if it is a sandbox that has lost its monitor. Does not wait long for one that will not die. */
+_must_check_ int container_delete_abandoned(const char *state_root, const char *id, struct error *err);

@@ -13,6 +13,7 @@
 
 /* Freeing hundreds of gigabytes takes a while; past this, the process is stuck in the kernel. */
 #define EXIT_TIMEOUT_MS 60000
+#define ABANDONED_EXIT_TIMEOUT_MS 1000
 #define GATEWAY_EXIT_TIMEOUT_MS 2000
 
 static bool has_cgroup(const struct state *state)
@@ -63,7 +64,7 @@ int container_signal(const struct container *container, int signal, bool all, st
 	return signal == SIGKILL ? container_kill(state, pidfd, err) : signal_init(pidfd, signal, err);
 }
 
-int container_kill_and_wait(const struct container *container, struct error *err)
+static int kill_and_wait(const struct container *container, int timeout_ms, struct error *err)
 {
 	const struct state *state = &container->state;
 	_cleanup_close_ int pidfd = -1;
@@ -71,11 +72,16 @@ int container_kill_and_wait(const struct container *container, struct error *err
 
 	if (result < 0)
 		return result == -ESRCH ? 0 : result;
-	result = fd_wait(pidfd, POLLIN, EXIT_TIMEOUT_MS);
+	result = fd_wait(pidfd, POLLIN, timeout_ms);
 	if (result <= 0)
 		return fail_code(err, result ?: ETIMEDOUT, "the container's process %u did not end",
 				 state->pid);
 	return 0;
+}
+
+int container_kill_and_wait(const struct container *container, struct error *err)
+{
+	return kill_and_wait(container, EXIT_TIMEOUT_MS, err);
 }
 
 /* A container without a mount namespace has its root mounted in the host's. */
@@ -176,5 +182,20 @@ int container_delete(const char *state_root, const char *id, bool force, struct 
 	if (status != STATUS_STOPPED && status != STATUS_CREATED)
 		return fail(err, EBUSY, "cannot delete container %s that is not stopped: %s", id,
 			    status_names[status]);
+	return container_teardown(&container, err);
+}
+
+int container_delete_abandoned(const char *state_root, const char *id, struct error *err)
+{
+	_cleanup_(container_close) struct container container = CONTAINER_INIT;
+
+	if (!container_is_abandoned(state_root, id))
+		return 0;
+
+	int result = container_salvage(state_root, id, &container, err);
+
+	if (result < 0)
+		return result == -ENOENT ? 0 : result;
+	TRY(kill_and_wait(&container, ABANDONED_EXIT_TIMEOUT_MS, err));
 	return container_teardown(&container, err);
 }

@@ -14,6 +14,31 @@
 #include "base/list.h"
 #include "base/text.h"
 
+static int make_pipe(int *reader, int *writer)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -1;
+	*reader = ends[0];
+	*writer = ends[1];
+	return 0;
+}
+
+int pipe_pairs_make(struct pipe_pair *ours, struct pipe_pair *theirs, struct error *err)
+{
+	if (make_pipe(&ours->in, &theirs->out) < 0 || make_pipe(&theirs->in, &ours->out) < 0 ||
+	    fcntl(ours->in, F_SETFL, O_NONBLOCK) < 0 || fcntl(ours->out, F_SETFL, O_NONBLOCK) < 0)
+		return fail_errno(err, "cannot make a pipe");
+	return 0;
+}
+
+void pipe_pair_close(struct pipe_pair *pair)
+{
+	fd_close(&pair->in);
+	fd_close(&pair->out);
+}
+
 int fd_identify(int fd, struct file_id *id)
 {
 	struct stat status;

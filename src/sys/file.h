@@ -34,6 +34,17 @@ static inline int fd_take(int *fd)
 	return taken;
 }
 
+/* One side's ends of two pipes, one in each direction. */
+struct pipe_pair {
+	int in, out;
+};
+
+#define PIPE_PAIR_INIT ((struct pipe_pair){ .in = -1, .out = -1 })
+
+/* `ours` does not block. */
+_must_check_ int pipe_pairs_make(struct pipe_pair *ours, struct pipe_pair *theirs, struct error *err);
+void pipe_pair_close(struct pipe_pair *pair);
+
 _must_check_ int fd_identify(int fd, struct file_id *id);
 /* False too if either cannot be examined. */
 bool fd_same_file(int a, int b);

@@ -66,7 +66,7 @@ def managed(hardened, bundle):
     return hardened.using(flags=("--systemd-cgroup",))
 
 
-@pytest.mark.parametrize("way, expected", [("create", "1h 30s"), ("run", "1h 5s"), ("sandbox", "infinity")])
+@pytest.mark.parametrize("way, expected", [("create", "1h 30s"), ("run", "1h 5s"), ("sandbox", "1h 5s")])
 def test_systemd_knows_the_time_limit(managed, bundle, way, expected):
     runtime, name = managed.with_settings({"timeout": "1h"}), bundle.id
     if way == "create":

@@ -52,12 +52,12 @@ def memory_holds(pid, text):
 def check_inherits_nothing(pid, name, argv):
     process = Path(f"/proc/{pid}")
     assert (process / "environ").read_bytes() == b"", name
-    assert (process / "cmdline").read_text().split("\0")[:-1] == argv
+    assert re.findall("[^\0]+", (process / "cmdline").read_text()) == argv
     assert not memory_holds(pid, CALLERS) and not memory_holds(pid, COMMANDS), name
     assert [path for _, _, mode, path in mappings(pid) if mode.endswith("s")] == [], name
     files = {Path(path).name for *_, path in mappings(pid) if path.startswith("/")}
     assert {file for file in files if not re.match(r"(lib|ld-).*\.so", file)} == {PROGRAMS[name]}
-    assert not [file for file in files if file.startswith(("libsystemd", "libseccomp"))]
+    assert not [file for file in files if file.startswith("libseccomp")]
     assert status(pid)["NoNewPrivs"] == "1"
 
 
@@ -84,13 +84,14 @@ def test_what_the_helpers_of_a_sandbox_have(sandbox, workspace):
     assert [capabilities(pid) for pid in (init, monitor, relay, dialer)] == [
         {0}, {CAP_KILL | CAP_DAC_OVERRIDE}, {0}, {0}]
 
-    assert descriptors(init) == ["signalfd", "socket"]
+    assert descriptors(init) == ["pipe", "pipe", "signalfd"]
     assert descriptors(dialer) == ["/etc/hosts", "/etc/resolv.conf", "eventpoll", "socket"]
     assert set(descriptors(relay)) == {"eventpoll", "pidfd", "pipe", "socket"}
-    # Its socket, and those to the owner, init and the gateway; pidfds for the same three.
-    expected = sorted([*["/dev/null"] * 3, *["socket"] * 4, *["pidfd"] * 3, "eventpoll", "seccomp notify",
-                       "/tmp", str(log), str(sandbox.runtime.root / name / "active.lock")])
-    wait_for(lambda: descriptors(monitor).count("socket") == 4, "the runtime to leave")
+    # Its own socket, and a way to the owner, init and the gateway, with a pidfd for each.
+    expected = sorted([*["/dev/null"] * 3, *["socket"] * 3, *["pipe"] * 2, *["pidfd"] * 3, "eventpoll",
+                       "seccomp notify", "/tmp", str(log),
+                       str(sandbox.runtime.root / name / "active.lock")])
+    wait_for(lambda: descriptors(monitor).count("socket") == 3, "the runtime to leave")
     assert [each for each in descriptors(monitor) if not each.startswith("/sys/fs/cgroup/")] == expected
     call.process.stdin.close()
     sandbox.wait(call).ok()
@@ -102,7 +103,7 @@ def test_what_the_helpers_of_an_engines_container_have(hardened, bundle):
     hardened.with_settings({"timeout": "1h"}).start(bundle, env={"TOKEN": CALLERS})
     [monitor], [watchdog] = monitors(bundle.id), wait_for(lambda: helpers("wdog", bundle.id), "the watchdog")
     for pid, name in ((monitor, "monitor"), (watchdog, "wdog")):
-        check_inherits_nothing(pid, name, ["agentbox-monitor", bundle.id])
+        check_inherits_nothing(pid, name, [f"agentbox-{name}", bundle.id])
         assert (capabilities(pid), os.readlink(f"/proc/{pid}/cwd")) == ({CAP_KILL}, "/")
     assert descriptors(watchdog) == [*["/dev/null"] * 3, "pidfd", "socket"]
     wait_for(lambda: descriptors(monitor).count("socket") == 2, "`start` to leave")

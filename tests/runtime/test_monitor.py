@@ -189,6 +189,15 @@ def test_without_it_a_container_with_a_time_limit_ends(hardened, bundle, log, se
     assert wait_for(lambda: events(log, "warning"), "the warning")[0]["kind"] == "monitor-died"
 
 
+def test_a_kill_aimed_at_its_name_or_group_spares_the_watchdog(hardened, bundle):
+    container = hardened.with_settings({"timeout": "1h"}).start(bundle)
+    [monitor], [watchdog] = monitors(bundle.id), wait_for(lambda: helpers("wdog", bundle.id), "the watchdog")
+    assert "monitor" not in Path(f"/proc/{watchdog}/cmdline").read_text()
+    wait_for(lambda: os.getpgid(watchdog) != monitor, "its own group")
+    os.killpg(monitor, signal.SIGKILL)
+    assert container.wait() == -signal.SIGKILL
+
+
 def test_a_watchdog_that_dies_is_replaced(hardened, bundle):
     container = hardened.with_settings({"timeout": "1h"}).start(bundle)
     [first] = wait_for(lambda: helpers("wdog", bundle.id), "the watchdog")

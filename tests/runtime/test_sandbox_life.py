@@ -195,3 +195,27 @@ def test_a_command_that_init_cannot_start(sandbox):
     report = sandbox.report("true", "--pids=1")
     assert (report["exit_code"], report["error_type"]) == (125, "EXECUTION_ERROR")
     assert "cannot start the command" in report["error"]
+
+
+TAKE_INITS_STREAM = """if True:
+    import ctypes, os, struct, sys, time
+    stream = ctypes.CDLL(None).syscall(438, os.pidfd_open(1), 5, 0)  # pidfd_getfd
+    print("ran", flush=True)
+    def say(kind, value):
+        os.write(stream, struct.pack("iiQ", kind, value, 0))
+"""
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("lie, kind", [
+    ("say(12, 2); time.sleep(1000)", "TIMEOUT"),
+    ("while True: say(13, 0)", "TIMEOUT"),
+    ("say(11, 12); time.sleep(1000)", "EXECUTION_ERROR"),
+    ("say(14, 0); time.sleep(1000)", None),
+    ("os.write(stream, b'short'); time.sleep(1000)", "EXECUTION_ERROR"),
+], ids=["not executed", "flood", "not started", "exited", "nonsense"])
+def test_a_workload_that_takes_over_init_keeps_its_limit_and_its_output(sandbox, lie, kind):
+    call = sandbox.spawn("--json", "--capabilities=SYS_PTRACE", "--timeout", LIMIT, "python3", "-Sc",
+                         f"{TAKE_INITS_STREAM}    {lie}")
+    report = sandbox.report_of(call)
+    assert (report["error_type"], report["stdout"]) == (kind, "ran\n")

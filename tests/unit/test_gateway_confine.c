@@ -63,6 +63,7 @@ static void any_other_call_kills(void **state)
 		{ ANY, SYS_socket, { AF_UNIX, SOCK_STREAM } },
 		{ JOB_RELAY, SYS_socket, { AF_INET, SOCK_STREAM } },
 		{ JOB_RELAY, SYS_connect, { -1 } },
+		{ JOB_RELAY | JOB_CONNECT, SYS_sendmsg, { -1 } },
 		{ JOB_RELAY, SYS_sendto, { -1, 0, 0, MSG_FASTOPEN } },
 		{ JOB_RELAY, SYS_sendmsg, { -1, 0, MSG_FASTOPEN } },
 		{ DIALER, SYS_accept4, { -1 } },

@@ -55,7 +55,7 @@ def test_one_that_was_created_but_not_started(old, hardened, bundle, workspace):
 def test_one_with_a_monitor_and_a_gateway(old, hardened, bundle, workspace, started_by):
     network, log, before = Network(workspace), workspace.new_path("audit"), children()
     settings = {"allow-hosts": [f"{SERVER}:{PORT}"], "audit": str(log), "timeout": "1h"}
-    created = old.with_settings(settings).create(bundle.shell("probe syscalls keyctl; exec probe pause"))
+    created = old.with_settings(settings).create(bundle.shell("probe syscalls setns; exec probe pause"))
     container, beside = upgraded(created, hardened), children() - before - {created.pid}
     assert len(beside) == 2
     network.wire(container.pid)
@@ -65,7 +65,7 @@ def test_one_with_a_monitor_and_a_gateway(old, hardened, bundle, workspace, star
     hardened.force_delete(container.id).ok()
     wait_for(lambda: not any(map(is_alive, beside)), "its helpers to end")
     [end] = events(log, "exit")
-    assert denials(end["report"]) == {syscall("keyctl"): 1, syscall("bpf"): 1}
+    assert denials(end["report"]) == {syscall("setns"): 1, syscall("bpf"): 1}
     assert [each["name"] for each in end["report"]["connections"]] == [f"{SERVER}:{PORT}"]
     changes = ["update", "pause", "resume"]
     assert [entry["event"] for entry in events(log, *changes)] == changes

@@ -28,7 +28,7 @@ static struct {
 	FUNCTIONS(DECLARE)
 } sd;
 
-static int load_library(struct error *err)
+int bus_load_library(struct error *err)
 {
 	static const struct {
 		const char *name;
@@ -151,7 +151,7 @@ int bus_open(bool user_manager, struct bus *bus, struct error *err)
 		return fail(
 			err, ENOTCONN,
 			"cannot reach the user's systemd: set XDG_RUNTIME_DIR, or use the cgroupfs manager");
-	TRY(load_library(err));
+	TRY(bus_load_library(err));
 
 	int result = connect_to(bus, true);
 

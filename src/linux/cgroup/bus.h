@@ -31,3 +31,6 @@ _must_check_ int bus_set_properties(struct bus *bus, const char *unit, unit_prop
 /* A string property of a unit, or with a NULL `unit` of the manager. `interface` is like "Unit". */
 _must_check_ int bus_get_text(struct bus *bus, const char *unit, const char *interface, const char *property,
 			      const char **text, struct error *err);
+
+/* bus_open does this itself. */
+_must_check_ int bus_load_library(struct error *err);

@@ -2,7 +2,9 @@
 #include "linux/cgroup/cgroup.h"
 
 #include "base/list.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "linux/cgroup/bus.h"
 #include "linux/cgroup/controllers.h"
 #include "linux/cgroup/device_rules.h"
 #include "linux/cgroup/directory.h"
@@ -155,4 +157,12 @@ int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
 	if (cgroup->manager == CGROUP_SYSTEMD)
 		TRY(scope_stop(cgroup, err));
 	return destroy_directories(cgroup, err);
+}
+
+void cgroup_prepare_destroy(const struct cgroup *cgroup)
+{
+	struct error err;
+
+	if (cgroup->manager == CGROUP_SYSTEMD && bus_load_library(&err) < 0)
+		log_debug("%s", err.message);
 }

@@ -76,3 +76,5 @@ _must_check_ int cgroup_signal(const struct cgroup *cgroup, int signal, struct e
 
 /* Kills what is left and removes it all. Safe to repeat, and on a cgroup that was never or half made. */
 _must_check_ int cgroup_destroy(const struct cgroup *cgroup, struct error *err);
+/* For a process with time to spare: loads now what cgroup_destroy would have to load. */
+void cgroup_prepare_destroy(const struct cgroup *cgroup);

@@ -142,7 +142,7 @@ int directory_open(const struct cgroup *cgroup, const struct cgroup_directory *d
 		return DIRECTORY_MISSING;
 	if (*fd < 0)
 		return fail_errno(err, "cannot open the cgroup %s", directory->path);
-	if (!cgroup->owner)
+	if (!cgroup->owner || cgroup->known_ours)
 		return DIRECTORY_OURS;
 	if (fgetxattr(*fd, tag_name(), tag, sizeof(tag) - 1) >= 0 || errno == ERANGE)
 		return text_equal(tag, cgroup->owner) ? DIRECTORY_OURS : DIRECTORY_ANOTHERS;

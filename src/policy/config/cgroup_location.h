@@ -21,6 +21,8 @@ struct cgroup {
 	const char *unit, *slice; /* systemd's */
 	bool user_manager;
 	const char *owner; /* a random tag that tells our directories from a namesake's */
+	/* Not saved. The tag need not be read. */
+	bool known_ours;
 	/* Not saved. If set before cgroup_create, systemd kills the scope at this age. */
 	uint64_t lifetime_usec;
 };

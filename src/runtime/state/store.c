@@ -83,16 +83,22 @@ static int open_directory(const char *state_root, const char *id, struct contain
 	return 0;
 }
 
-int container_lock(struct container *container, struct error *err)
+static int lock(struct container *container, int flags, struct error *err)
 {
 	struct stat held, named;
 
-	if (TEMP_FAILURE_RETRY(flock(container->dir, LOCK_EX)) < 0 || fstat(container->dir, &held) < 0)
+	if (TEMP_FAILURE_RETRY(flock(container->dir, LOCK_EX | flags)) < 0 ||
+	    fstat(container->dir, &held) < 0)
 		return fail_errno(err, "cannot lock %s", directory_of(container));
 	container->locked = true;
 	if (lstat(directory_of(container), &named) < 0)
 		return errno == ENOENT ? unknown_container(err) : fail_errno(err, "cannot check the lock");
 	return held.st_ino == named.st_ino ? 0 : unknown_container(err);
+}
+
+int container_lock(struct container *container, struct error *err)
+{
+	return lock(container, 0, err);
 }
 
 static int load_file(struct container *container, const char *name, struct error *err)
@@ -317,10 +323,10 @@ int container_hold_active(struct container *container, struct error *err)
 /* 1 if someone holds it, 0 if not, or a negative errno. */
 static int is_active(const char *directory)
 {
-	_cleanup_close_ int lock =
+	_cleanup_close_ int fd =
 		open(text_format("%s/" ACTIVE_LOCK, directory), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 
-	return lock < 0 ? negative_errno() : flock(lock, LOCK_SH | LOCK_NB) < 0;
+	return fd < 0 ? negative_errno() : flock(fd, LOCK_SH | LOCK_NB) < 0;
 }
 
 bool container_is_abandoned(const char *state_root, const char *id)
@@ -332,7 +338,7 @@ bool container_is_abandoned(const char *state_root, const char *id)
 	/* `create` takes the active lock while it holds the directory's, so only then is the answer certain.
 	 */
 	if (is_active(directory) > 0 || open_directory(state_root, id, &container, &ignored) < 0 ||
-	    flock(container.dir, LOCK_EX | LOCK_NB) < 0)
+	    lock(&container, LOCK_NB, &ignored) < 0)
 		return false;
 
 	int active = is_active(directory);

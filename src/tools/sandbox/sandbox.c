@@ -108,14 +108,14 @@ static void remove_sandbox(const char *state_root, const char *id)
 /* A sandbox's monitor removes it. This is for those whose monitor and owner were both killed. */
 static void remove_abandoned(const char *state_root)
 {
-	struct error ignored;
+	struct error err;
 	oci_strings ids;
 
-	if (container_list_ids(state_root, &ids, &ignored) < 0)
+	if (container_list_ids(state_root, &ids, &err) < 0)
 		return;
 	FOR_EACH (id, ids)
-		if (text_after(*id, ID_PREFIX) && container_is_abandoned(state_root, *id))
-			remove_sandbox(state_root, *id);
+		if (text_after(*id, ID_PREFIX) && container_delete_abandoned(state_root, *id, &err) < 0)
+			log_warning("%s; run `agentbox delete --force %s`", err.message, *id);
 }
 
 static int await_builder(int channel, struct session *session, struct error *err)
@@ -144,9 +144,11 @@ static void reap_children(struct task *builder, int monitor_pidfd)
 		;
 }
 
-/* Init can only tell an errno. */
+/* Init can only tell an errno. What we killed had started, whatever init says. */
 static int check_started(const struct outcome *outcome, const char *program, struct error *err)
 {
+	if (outcome->kill_reason != KILLED_NOT)
+		return 0;
 	if (outcome->start_error)
 		return fail_code(err, (int)outcome->start_error,
 				 "cannot start the command beside the sandbox's init");
@@ -183,7 +185,7 @@ static int run(const struct sandbox_options *options, struct sandbox_request *re
 		remove_sandbox(options->state_root, request->id);
 	}
 	reap_children(&builder, session.monitor_pidfd);
-	return status ?: check_started(&report->outcome, options->command.items[0], err);
+	return status;
 }
 
 void sandbox_failed(bool captures, struct sandbox_result *result)
@@ -195,27 +197,38 @@ void sandbox_failed(bool captures, struct sandbox_result *result)
 	};
 }
 
-void sandbox_run(const struct sandbox_options *options, struct sandbox_result *result)
+static void suggest_mount(const struct sandbox_options *options, const struct oci_config *config,
+			  struct error *err)
 {
-	struct sandbox_request request = { 0 };
-	struct error *err = &result->failure;
-
-	result->capture = CAPTURE_INIT;
-	result->capture.limit = options->profile->settings.max_output;
-	if (run(options, &request, result, err) == 0) {
-		result->report.streams = options->captures ? result->capture.streams : NULL;
-		if (result->capture.truncated)
-			outcome_deny(&result->report.outcome, DENIAL_LIMIT, "max-output", NULL, 1);
-		return;
-	}
-
 	const char *remedy = err->type == ERROR_EXEC && err->code == ENOENT && !options->image
-				     ? layout_suggest_mount(&request.config, options->command.items[0])
+				     ? layout_suggest_mount(config, options->command.items[0])
 				     : NULL;
 
 	if (remedy) {
 		error_set(err, ENOENT, "%s; the host has it: add %s", text_copy(err->message), remedy);
 		err->type = ERROR_EXEC;
 	}
-	sandbox_failed(options->captures, result);
+}
+
+void sandbox_run(const struct sandbox_options *options, struct sandbox_result *result)
+{
+	struct sandbox_request request = { 0 };
+	struct report *report = &result->report;
+	struct error *err = &result->failure;
+
+	result->capture = CAPTURE_INIT;
+	result->capture.limit = options->profile->settings.max_output;
+	if (run(options, &request, result, err) < 0) {
+		sandbox_failed(options->captures, result);
+	} else {
+		report->streams = options->captures ? result->capture.streams : NULL;
+		if (result->capture.truncated)
+			outcome_deny(&report->outcome, DENIAL_LIMIT, "max-output", NULL, 1);
+		/* The rest of the report stays, since a workload that has taken init over could claim this
+		 * too. */
+		if (check_started(&report->outcome, options->command.items[0], err) < 0)
+			report->not_started = err;
+	}
+	if (report->not_started)
+		suggest_mount(options, &request.config, err);
 }
