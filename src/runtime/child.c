@@ -31,6 +31,12 @@ struct child_fds {
 	int init_program, init_request; /* for a sandbox; else -1 */
 };
 
+/* Whether this is the first process of a sandbox. */
+static bool becomes_init(const struct child_context *context)
+{
+	return context->plan && context->policy->sandbox;
+}
+
 static int run_hooks(const struct child_context *context, enum hook_stage stage, struct error *err)
 {
 	struct oci_state state = container_describe(&context->container->state, STATUS_CREATED);
@@ -88,7 +94,7 @@ static int attach_terminal(const struct child_context *context, int channel, str
 		return 0;
 
 	/* A sandbox honours `2>file`. */
-	int last_stream = context->policy->sandbox && !isatty(STDERR_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
+	int last_stream = becomes_init(context) && !isatty(STDERR_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
 
 	TRY(process_open_terminal(context->process.plan->spec, last_stream, &master, err));
 	return channel_send(channel, SETUP_TERMINAL, 0, master, err);
@@ -172,7 +178,7 @@ static int announce_ready(const struct child_context *context, struct child_fds 
 	_cleanup_(message_close) struct message answer = MESSAGE_INIT;
 
 	TRY(channel_send(fds->channel, SETUP_READY, fds->private_network, fds->private_network, err));
-	if (context->policy->sandbox)
+	if (becomes_init(context))
 		TRY(write_init_request(&context->process, &fds->init_request, err));
 	TRY(channel_expect(fds->channel, MESSAGE_PROCEED, &answer, err));
 	fds->init_program = fd_take(&answer.fd);
@@ -252,7 +258,7 @@ static int set_up(struct child_context *context, struct child_fds *fds, struct e
 	TRY(confine(context, fds, err));
 	if (context->plan)
 		TRY(run_hooks(context, HOOK_START_CONTAINER, err));
-	if (!context->policy->sandbox)
+	if (!becomes_init(context))
 		return 0;
 
 	struct helper_call init = { .program = fds->init_program,

@@ -65,7 +65,8 @@ def test_one_with_a_monitor_and_a_gateway(old, hardened, bundle, workspace, star
     hardened.force_delete(container.id).ok()
     wait_for(lambda: not any(map(is_alive, beside)), "its helpers to end")
     [end] = events(log, "exit")
-    assert denials(end["report"]) == {syscall("setns"): 1, syscall("bpf"): 1}
+    # The first is init's. `probe facts` makes the second, and the last exec the third.
+    assert denials(end["report"]) == {syscall("setns"): 1, syscall("keyctl"): 1, syscall("bpf"): 1}
     assert [each["name"] for each in end["report"]["connections"]] == [f"{SERVER}:{PORT}"]
     changes = ["update", "pause", "resume"]
     assert [entry["event"] for entry in events(log, *changes)] == changes
