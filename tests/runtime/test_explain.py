@@ -287,3 +287,27 @@ def test_without_cgroups_the_hosts_root_cannot_be_limited(hardened, bundle):
 
 def test_no_pivot_is_refused(hardened, bundle):
     assert "refuses --no-pivot" in hardened.refusal(bundle, "--no-pivot")
+
+
+@pytest.mark.parametrize("link_in", ["image", "volume"])
+def test_it_agrees_with_create_on_a_link_that_would_lead_a_mask_astray(hardened, bundle, workspace, link_in):
+    if link_in == "image":
+        (bundle.rootfs / "outer").mkdir()
+        (bundle.rootfs / "outer/work").symlink_to("/etc")
+    else:
+        outer = workspace.directory()
+        (outer / "work").symlink_to("/etc")
+        bundle.bind(outer, "/outer", "ro")
+    bundle.bind(workspace.directory(secret="text"), "/outer/work")
+    runtime = hardened.with_settings({"hide": ["/outer/work/secret"]})
+    explained = runtime("explain", "-b", bundle.save())
+    assert explained.code == 1 and "the way there has a link" in explained.out
+    assert "refuses the mount at /outer/work" in runtime.refusal(bundle)
+
+
+@pytest.mark.parametrize("setting, items", [("inbound", list(range(1, 258))),
+                                            ("allow-hosts", [f"h{n}.example.com" for n in range(1025)])],
+                         ids=["inbound", "allow-hosts"])
+def test_explain_knows_the_gateways_limits(hardened, bundle, setting, items):
+    explained = hardened.with_settings({setting: items})("explain", "-b", bundle.save())
+    assert explained.code == 1 and f"more than the limit of {len(items) - 1}" in explained.out
