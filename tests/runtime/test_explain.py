@@ -305,9 +305,6 @@ def test_it_agrees_with_create_on_a_link_that_would_lead_a_mask_astray(hardened,
     assert "refuses the mount at /outer/work" in runtime.refusal(bundle)
 
 
-@pytest.mark.parametrize("setting, items", [("inbound", list(range(1, 258))),
-                                            ("allow-hosts", [f"h{n}.example.com" for n in range(1025)])],
-                         ids=["inbound", "allow-hosts"])
-def test_explain_knows_the_gateways_limits(hardened, bundle, setting, items):
-    explained = hardened.with_settings({setting: items})("explain", "-b", bundle.save())
-    assert explained.code == 1 and f"more than the limit of {len(items) - 1}" in explained.out
+def test_explain_knows_the_limit_on_inbound_ports(hardened, bundle):
+    explained = hardened.with_settings({"inbound": list(range(1, 258))})("explain", "-b", bundle.save())
+    assert explained.code == 1 and "more than the limit of 256" in explained.out

@@ -2,8 +2,6 @@
 #include "policy/profile/quantity.h"
 #include "policy/profile/rewrite.h"
 
-#include "policy/config/host_rules.h"
-
 /*
  * A pod's author can set the annotation that gives the container's type. They cannot set the sandbox id to
  * the container's own, which only the engine knows beforehand.
@@ -78,10 +76,6 @@ static void set_gateway(struct rewrite *rewrite)
 		rewrite->policy.gateway_resolves = network->peer->settings.allow_hosts.count > 0;
 		return;
 	}
-	if (settings->allow_hosts.count > HOST_RULES_MAX)
-		refuse(rewrite, "allow-hosts",
-		       "%zu entries in \"allow-hosts\", which are more than the limit of %d",
-		       settings->allow_hosts.count, HOST_RULES_MAX);
 	if (settings->inbound.count > MOST_INBOUND_PORTS)
 		refuse(rewrite, "inbound", "%zu ports in \"inbound\", which are more than the limit of %d",
 		       settings->inbound.count, MOST_INBOUND_PORTS);
