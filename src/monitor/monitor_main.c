@@ -85,8 +85,12 @@ static int prepare(struct error *err)
 	/* A sandbox needs none: its init exits when our stream closes. */
 	if (!monitor.state.sandbox && (policy->timeout_ms || policy->cpu_time_ms))
 		TRY(watchdog_start(err));
+
+	int result = channel_post(HELPER_CHANNEL, MESSAGE_PROCEED, 0, -1);
+
 	/* If the runtime has given up meanwhile, we still see the container to its end. */
-	channel_post(HELPER_CHANNEL, MESSAGE_PROCEED, 0, -1);
+	if (result < 0 && !channel_was_closed(result))
+		return fail_code(err, result, "the monitor cannot answer the runtime");
 	return 0;
 }
 

@@ -13,7 +13,7 @@
 
 static int unreachable(int code, struct error *err)
 {
-	if (code == -ECONNREFUSED || code == -EPIPE || code == -ECONNRESET)
+	if (code == -ECONNREFUSED || channel_was_closed(code))
 		return fail(err, ECONNREFUSED, "cannot reach the container's monitor (it has died)");
 	return fail(err, EIO, "cannot reach the container's monitor (%s)", errno_text(code));
 }

@@ -80,12 +80,17 @@ int channel_post(int channel, int type, int value, int fd)
 	return socket_send(channel, &packet, sizeof(packet), fd);
 }
 
+bool channel_was_closed(int code)
+{
+	return code == -EPIPE || code == -ECONNRESET;
+}
+
 int channel_send(int channel, int type, int value, int fd, struct error *err)
 {
 	int result = channel_post(channel, type, value, fd);
 
 	/* If the other end has gone, what it said last is the better explanation. */
-	if (result == -EPIPE || result == -ECONNRESET)
+	if (channel_was_closed(result))
 		TRY(channel_expect(channel, MESSAGE_PROCEED, NULL, err));
 	return result < 0 ? fail_code(err, result, "cannot reach the container's process") : 0;
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include <stdint.h>
 
 #include "base/error.h"
@@ -31,6 +33,8 @@ _must_check_ int channel_make(int *one_end, int *other_end, struct error *err);
 
 /* Returns a bare negative errno, for a caller that names the other end itself. */
 int channel_post(int channel, int type, int value, int fd);
+/* Whether that errno means that the other end has gone. */
+bool channel_was_closed(int code);
 /* If the other end has gone, the error that it left behind becomes ours. */
 _must_check_ int channel_send(int channel, int type, int value, int fd, struct error *err);
 void channel_send_error(int channel, const struct error *failure);

@@ -227,7 +227,9 @@ class Scene:
             self.names[f"{which}_device"] = self._make_terminal()
         hardened.root.mkdir(0o700)
         loosened = {row.setting: self.fill(row.value)} if row.setting else {}
-        self.runtime = hardened.with_settings({"extends": row.start, **STARTS[row.start], **loosened})
+        # The machine's own agent.json may let annotations through.
+        settings = {"extends": row.start, "overridable": "none", **STARTS[row.start], **loosened}
+        self.runtime = hardened.with_settings(settings)
         self.volumes = self._make_volumes()
 
     def fill(self, value):

@@ -1,14 +1,16 @@
 #include "tools/sandbox/session.h"
 
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "command/foreground.h"
 
-/* If this fails the monitor has gone, which reading from it then shows. */
+/* A signal must not be lost. The monitor takes our hanging up for the order to end the sandbox. */
 static void tell_monitor(const struct session *session, enum monitor_message type, int value)
 {
-	channel_post(session->monitor, type, value, -1);
+	if (channel_post(session->monitor, type, value, -1) < 0)
+		shutdown(session->monitor, SHUT_WR);
 }
 
 static void pass_signal(struct foreground *foreground, const struct signalfd_siginfo *signal)
@@ -106,7 +108,7 @@ int session_run(struct session *session, struct outcome *outcome, enum interrupt
 	int64_t started = monotonic_us();
 	int result = channel_post(session->monitor, MONITOR_RUN, 0, -1);
 
-	if (result < 0 && result != -EPIPE && result != -ECONNRESET)
+	if (result < 0 && !channel_was_closed(result))
 		return fail_code(err, result, "cannot reach the sandbox's monitor");
 	TRY(foreground_run(&foreground, session->terminal, err));
 	capture_drain(session->capture);
