@@ -59,6 +59,9 @@ static void reap(pid_t *command)
 					       .value = status,
 					       .cpu_us = cpu_us(RUSAGE_SELF) + cpu_us(RUSAGE_CHILDREN) });
 	}
+	/* There may be no other SIGCHLD, and the command's end would then go unseen. */
+	if (pid < 0 && errno != ECHILD)
+		_exit(1);
 }
 
 static void take_signal(int signals, pid_t *command)

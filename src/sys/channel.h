@@ -5,7 +5,6 @@
 #pragma once
 
 #include <stdbool.h>
-
 #include <stdint.h>
 
 #include "base/error.h"
