@@ -2,7 +2,7 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
 
 #include "base/arena.h"
 #include "base/text.h"
@@ -64,7 +64,8 @@ static int open_query(struct lookup *lookup, struct dns_query *query, bool strea
 	fd_close(&query->fd);
 	if (result < 0 && result != -EINPROGRESS)
 		return result;
-	if (getrandom(&query->question.id, sizeof(query->question.id), 0) < 0)
+	/* The C library's wrapper may map memory first, which the dialer's filter does not allow. */
+	if (syscall(SYS_getrandom, &query->question.id, sizeof(query->question.id), 0) < 0)
 		return negative_errno();
 	TRY(loop_add(fd, LOOP_EDGES, watch));
 	query->fd = fd_take(&fd);
