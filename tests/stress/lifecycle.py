@@ -6,7 +6,7 @@ from typing import Any
 
 from support import Bundle, Facts, Result, Runtime, cgroups, host, wait_for
 from support.runtime import Call
-from support.sandbox import PROBE, Sandbox, helpers
+from support.sandbox import PROBE, Sandbox
 from support.system import is_alive, mounts_below
 
 from .tracing import Point, Trace
@@ -55,7 +55,6 @@ class Life:
         self.calls: dict[str, Call] = {}
         self.result: Result | None = None  # of the command with the fault
         self.monitored = False  # whether a monitor stood by while init ran
-        self.ended_by_itself = False
         self.id = self.workspace.new_id()
         bundle.linux["cgroupsPath"] = bundle.linux["cgroupsPath"].replace(bundle.id, self.id)
         bundle.id = self.id
@@ -89,15 +88,21 @@ class Life:
             assert self.result.code != 0 or self.kind, "init ran, and is gone"
             return None
         try:
-            self.seen["limits"] = limits(state["pid"])
+            seen = limits(state["pid"])
+            in_its_cgroup = self.id in str(host.cgroup_directory(state["pid"], "pids"))
         except (OSError, LookupError):
-            assert self.kind and not is_alive(state["pid"])  # a monitor that failed has just ended it
+            in_its_cgroup = False
+        if not in_its_cgroup:
+            # A monitor that failed has just ended it, and a process leaves its cgroup before it is gone.
+            assert self.kind and self.point.process > 0, "init is not in its cgroup"
+            wait_for(lambda: not is_alive(state["pid"]), "init, which is not in its cgroup, to end")
             return None
+        self.seen["limits"] = seen
         saved = json.loads((self.runtime.root / self.id / "state.json").read_text())
         self.monitored = is_alive(saved.get("monitorPid", 0))
-        if not self.monitored and helpers("wdog", self.id):
-            wait_for(lambda: not is_alive(state["pid"]), "the watchdog to end it")
-        self.ended_by_itself = not is_alive(state["pid"])
+        policy = json.loads((self.runtime.root / self.id / "policy.json").read_text())
+        if not self.monitored and policy["monitor"]["timeoutMs"]:
+            wait_for(lambda: not is_alive(state["pid"]), "a container that has lost its time limit to end")
         return state["pid"]
 
     def execute(self, init: int) -> None:
@@ -136,8 +141,8 @@ class Life:
         for part, seen in self.seen.items():
             check_same_bounds(seen, sound.seen[part])
         if "limits" in self.seen and sound.monitored and not self.monitored:
-            # The fault struck the monitor itself, and its watchdog ends the container.
-            assert self.point.process > 0 and self.ended_by_itself, "the workload ran without its monitor"
+            # Unless the fault struck the monitor itself. `launch` has then seen a time limit hold.
+            assert self.point.process > 0, "the workload ran without its monitor"
         assert self.result.code >= 0 or self.kind == "kill", f"it crashed: {self.result}"
         assert self.result.code <= 0 or self.result.err, "it failed without a word"
 
