@@ -54,6 +54,10 @@ EXTRA_DIST += contrib/check-layers contrib/write-commit
 commit.h: FORCE
 	$(AM_V_at)$(srcdir)/contrib/write-commit $(srcdir) $@
 
+# BUILT_SOURCES does not reach a target that is named by itself, such as `make agentbox`.
+$(libsys_a_OBJECTS) $(liblinux_a_OBJECTS) $(libcommand_a_OBJECTS) $(agentbox_OBJECTS) \
+	$(foreach helper,gateway init monitor tools,$(libexec_agentbox_$(helper)_OBJECTS)): | commit.h
+
 FORCE:
 .PHONY: FORCE
 
