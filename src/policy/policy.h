@@ -22,6 +22,13 @@ enum syscall_list {
 	SYSCALLS_ENGINE,
 };
 
+/* What answers the workload's system calls. */
+enum isolation {
+	ISOLATION_NAMESPACES,
+	ISOLATION_GVISOR,
+	ISOLATION_WASM,
+};
+
 struct syscall_policy {
 	bool enforced; /* false leaves only the engine's filter */
 	enum syscall_list list;

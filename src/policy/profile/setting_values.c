@@ -39,7 +39,8 @@ static const char *write_choice(const struct setting *setting, const void *value
 
 static bool choice_exceeds(const struct setting *setting, const void *value, const void *base)
 {
-	(void)setting;
+	if (setting->flags & SETTING_UNORDERED)
+		return *(const unsigned *)value != *(const unsigned *)base;
 	return *(const unsigned *)value > *(const unsigned *)base;
 }
 
@@ -240,6 +241,15 @@ static int read_log(const struct setting *setting, const char *text, void *value
 	return 0;
 }
 
+static int read_path(const struct setting *setting, const char *text, void *value, struct error *err)
+{
+	(void)setting;
+	if (text[0] != '/' && strcasecmp(text, "none") != 0)
+		return unexpected("an absolute path, or none", text, err);
+	*(const char **)value = text[0] == '/' ? text : NULL;
+	return 0;
+}
+
 static const char *write_log(const struct setting *setting, const void *value)
 {
 	(void)setting;
@@ -290,6 +300,7 @@ static const struct kind_operations {
 	[SETTING_LIST] = { read_list, write_list, list_exceeds },
 	[SETTING_PATTERNS] = { read_pattern, write_list, list_exceeds },
 	[SETTING_LOG] = { read_log, write_log, log_differs },
+	[SETTING_PATH] = { read_path, write_log, log_differs },
 	[SETTING_PROXY] = { read_proxy, write_proxy, proxy_differs },
 };
 

@@ -31,6 +31,12 @@ enum volume_owner_choice {
 	VOLUME_OWNER_MAP,
 };
 
+enum userns_choice {
+	USERNS_PRIVATE,
+	USERNS_AUTO,
+	USERNS_HOST,
+};
+
 struct user_choice {
 	bool set; /* false leaves the user to the engine */
 	uint32_t uid, gid;
@@ -50,6 +56,9 @@ struct settings {
 	uint64_t timeout, cpu_time; /* in milliseconds */
 	uint64_t max_output;
 	struct user_choice user;
+	enum userns_choice userns;
+	enum isolation isolation;
+	const char *isolation_engine; /* a path, or NULL to look in the system's directories */
 	oci_strings capabilities;
 	enum syscall_list seccomp;
 	oci_strings allow_syscalls, allow_devices, allow_mounts, hide;
@@ -70,6 +79,7 @@ enum setting_kind {
 	SETTING_LIST,
 	SETTING_PATTERNS, /* a list that is added to, and whose text is a single item */
 	SETTING_LOG,
+	SETTING_PATH,
 	SETTING_PROXY,
 };
 
@@ -79,6 +89,7 @@ enum setting_flags {
 	SETTING_GUARDS_NETWORK = 1 << 2, /* matters to containers that share a network */
 	SETTING_GUARDS_PROCESS = 1 << 3, /* matters to containers that share processes or memory */
 	SETTING_TAKES_NUMBERS = 1 << 4,  /* a list whose items need no quotes in JSON */
+	SETTING_UNORDERED = 1 << 5,      /* no choice is stricter than another, so any change is looser */
 };
 
 struct setting {
