@@ -48,6 +48,8 @@ Run "agentbox install ENGINE" to register it with an engine.
 %{_bindir}/agentbox-oci
 %{_bindir}/agentbox-service
 %{_bindir}/agentbox-strict
+%{_bindir}/agentbox-gvisor
+%{_bindir}/agentbox-wasm
 %{_libexecdir}/agentbox/
 %{_mandir}/man1/agentbox.1*
 %{_mandir}/man5/agentbox-profile.5*

@@ -109,6 +109,16 @@ int host_check_privilege(struct error *err)
 	return 0;
 }
 
+bool host_owner_is_unmapped(uid_t owner)
+{
+	uint64_t overflow;
+	char *text;
+
+	return host_in_user_namespace() &&
+	       file_read(AT_FDCWD, "/proc/sys/kernel/overflowuid", 32, &text, NULL) == 0 &&
+	       parse_uint(text_trim(text), UINT32_MAX, &overflow) && owner == overflow;
+}
+
 const char *host_runtime_directory(void)
 {
 	const char *directory = getenv("XDG_RUNTIME_DIR");

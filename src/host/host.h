@@ -19,6 +19,8 @@ bool host_in_user_namespace(void);
 bool host_rootless(void);
 /* The caller's uid one level out, if it is in a user namespace. */
 uid_t host_outer_uid(void);
+/* Whether the caller's user namespace shows this for an owner that it does not map, such as the real root. */
+bool host_owner_is_unmapped(uid_t owner);
 /* /run for the real root; otherwise $XDG_RUNTIME_DIR, or NULL without one. */
 const char *host_runtime_directory(void);
 

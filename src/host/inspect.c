@@ -8,6 +8,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "host/wall_engines.h"
 #include "sys/passwd.h"
 #include "sys/root.h"
 
@@ -161,6 +162,11 @@ int inspect_host(struct inspection *inspection, struct facts *facts, struct erro
 	struct source_facts *sources = NEW_ARRAY(struct source_facts, inspection->config->mounts.count + 1);
 	const struct layout *layout = facts->caller.layout;
 
+	if (wall_engine_find(&inspection->profile->settings, &facts->engine, err) < 0) {
+		if (!inspection->explain_only)
+			return error_result(err);
+		facts->engine.problem = text_copy(err->message);
+	}
 	facts->fallocate_keeps_setuid = !host_kernel_is_at_least("6.1.2");
 	facts->in_user_namespace = host_in_user_namespace();
 	if (!facts->limits_swap)

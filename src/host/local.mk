@@ -11,4 +11,5 @@ libhost_a_SOURCES = \
 	src/host/own_places.c src/host/own_places.h \
 	src/host/profile_files.c src/host/profile_files.h \
 	src/host/secret_sources.c src/host/secret_sources.h \
-	src/host/subordinate_ids.c src/host/subordinate_ids.h
+	src/host/subordinate_ids.c src/host/subordinate_ids.h \
+	src/host/wall_engines.c src/host/wall_engines.h

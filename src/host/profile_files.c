@@ -80,17 +80,6 @@ static const char *without_suffix(const char *file)
 	return text_ends_with(file, SUFFIX) ? text_copy_part(file, strlen(file) - strlen(SUFFIX)) : file;
 }
 
-/* How a user namespace shows an owner that it does not map, such as the real root. */
-static bool is_unmapped(uid_t owner)
-{
-	uint64_t overflow;
-	char *text;
-
-	return host_in_user_namespace() &&
-	       file_read(AT_FDCWD, "/proc/sys/kernel/overflowuid", 32, &text, NULL) == 0 &&
-	       parse_uint(text_trim(text), UINT32_MAX, &overflow) && owner == overflow;
-}
-
 static int check_trusted(const char *path, const struct stat *status, struct error *err)
 {
 	/* Nobody can replace another's file in a sticky directory, and a link's mode means nothing. */
@@ -98,7 +87,7 @@ static int check_trusted(const char *path, const struct stat *status, struct err
 		!S_ISLNK(status->st_mode) && !(S_ISDIR(status->st_mode) && (status->st_mode & S_ISVTX));
 
 	if (status->st_uid != 0 && status->st_uid != geteuid() &&
-	    !(path_within(path_clean(path), SYSTEM_DIRECTORY) && is_unmapped(status->st_uid)))
+	    !(path_within(path_clean(path), SYSTEM_DIRECTORY) && host_owner_is_unmapped(status->st_uid)))
 		return fail(
 			err, EPERM,
 			"%s belongs to uid %u, who could change the profile; chown it to root or to yourself",

@@ -13,6 +13,10 @@ libpolicy_a_SOURCES = \
 	src/policy/config/namespace_types.c src/policy/config/namespace_types.h \
 	src/policy/config/sysctl.c src/policy/config/sysctl.h \
 	src/policy/config/validate.c src/policy/config/validate.h \
+	src/policy/isolation/gvisor.c \
+	src/policy/isolation/host_kernel.c \
+	src/policy/isolation/walls.c src/policy/isolation/walls.h \
+	src/policy/isolation/wasm.c \
 	src/policy/layout.h \
 	src/policy/plan.c src/policy/plan.h \
 	src/policy/policy.c src/policy/policy.h \

@@ -9,7 +9,7 @@
 #include "libocispec/oci.h"
 #include "policy/config/secret_rules.h"
 
-#define POLICY_FORMAT 1
+#define POLICY_FORMAT 2 /* the newest; format 2 adds the isolation */
 
 /* Where the gateway answers look-ups, inside the private network. */
 #define GATEWAY_RESOLVER "198.19.0.1"
@@ -28,6 +28,7 @@ enum isolation {
 	ISOLATION_GVISOR,
 	ISOLATION_WASM,
 };
+#define ISOLATION_COUNT (ISOLATION_WASM + 1)
 
 struct syscall_policy {
 	bool enforced; /* false leaves only the engine's filter */
@@ -146,6 +147,8 @@ struct policy {
 	/* The workload gets a loopback-only namespace, whichever one the config names. */
 	bool private_network;
 	bool gateway_resolves; /* names are looked up through the gateway */
+	enum isolation isolation;
+	const char *isolation_engine; /* on the host, without links; NULL under `namespaces` */
 	struct root_recipe root;
 	struct scratch scratch;
 	struct box_policy box;

@@ -11,6 +11,7 @@
 
 static const char *const list_names[] = { "strict", "agent", "engine" };
 static const char *const root_kind_names[] = { "given", "overlay", "empty" };
+static const char *const isolation_names[] = { "namespaces", "gvisor", "wasm" };
 
 static const struct field syscall_policy_fields[] = {
 	FIELD_BOOL(struct syscall_policy, enforced, "enforced", REQUIRED),
@@ -111,6 +112,8 @@ static const struct field stored_fields[] = {
 	FIELD_BOOL(struct stored_policy, policy.sandbox, "sandbox", OPTIONAL),
 	FIELD_BOOL(struct stored_policy, policy.private_network, "privateNetwork", REQUIRED),
 	FIELD_BOOL(struct stored_policy, policy.gateway_resolves, "gatewayResolves", OPTIONAL),
+	FIELD_ENUM(struct stored_policy, policy.isolation, "isolation", OPTIONAL, isolation_names),
+	FIELD_STRING(struct stored_policy, policy.isolation_engine, "isolationEngine", OPTIONAL),
 	FIELD_OBJECT(struct stored_policy, policy.root, "root", REQUIRED, root_recipe),
 	FIELD_OBJECT(struct stored_policy, policy.scratch, "scratch", REQUIRED, scratch),
 	FIELD_OBJECT(struct stored_policy, policy.box, "box", OPTIONAL, box_policy),
@@ -123,10 +126,16 @@ static const struct field stored_fields[] = {
 };
 static const struct schema stored_schema = SCHEMA(struct stored_policy, stored_fields);
 
+/* The earliest format that has all of this policy's controls. */
+static uint32_t format_for(const struct policy *policy)
+{
+	return policy->isolation == ISOLATION_NAMESPACES ? 1 : 2;
+}
+
 struct json *policy_to_json(const struct policy *policy)
 {
 	struct stored_policy stored = {
-		.format = POLICY_FORMAT,
+		.format = format_for(policy),
 		.profile = profile_to_json(policy->profile),
 		.changes = changes_to_json(policy->changes),
 		.policy = *policy,

@@ -20,6 +20,14 @@ const struct option *options_with_settings(const struct option *own, size_t coun
 	return options.items;
 }
 
+static bool names_file(const struct setting *setting, const char *text)
+{
+	if (text_empty(text) || text_equal(text, "none"))
+		return false;
+	return setting->kind == SETTING_PATH ||
+	       (setting->kind == SETTING_LOG && !text_equal(text, "journal"));
+}
+
 int setting_options_apply(const struct arguments *arguments, struct settings *settings, oci_strings *keys,
 			  struct error *err)
 {
@@ -30,8 +38,7 @@ int setting_options_apply(const struct arguments *arguments, struct settings *se
 			continue;
 		if (setting->kind == SETTING_LIST)
 			text = strings_join(option_values(arguments, setting->key), ",");
-		if (setting->kind == SETTING_LOG && !text_empty(text) && !text_equal(text, "none") &&
-		    !text_equal(text, "journal"))
+		if (names_file(setting, text))
 			TRY(path_from_cwd(text, &text, err));
 
 		oci_strings values = setting->kind == SETTING_PATTERNS

@@ -76,6 +76,7 @@ static void plan_under(const char *name, const struct oci_config *config, bool w
 			       .limits_swap = true,
 			       .limits_cpu = true,
 			       .sources = sources,
+			       .engine.path = "/usr/bin/wasmer",
 			       .image = { .takes_tmp = true, .home = "/root", .home_writable = true } };
 	struct policy policy = { 0 };
 	int joined[NAMESPACE_COUNT];
@@ -109,7 +110,7 @@ static void plan_under(const char *name, const struct oci_config *config, bool w
 		      &err))
 		return;
 	REQUIRE(!profile.hardened || filters.profile.length > 0);
-	plans_made++;
+	plans_made += policy.isolation == ISOLATION_NAMESPACES;
 }
 
 static void fuzz(const char *text, size_t length)

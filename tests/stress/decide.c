@@ -13,5 +13,6 @@ int main(int argc, char **argv)
 	if (argc != 2 || file_read(AT_FDCWD, argv[1], JSON_MAX_BYTES, &text, &length) < 0)
 		return 2;
 	fuzz(text, length);
-	return plans_made == profile_builtin_names().count ? 0 : 1;
+	/* Each other wall has a built-in profile, which may refuse what the rest accept. */
+	return plans_made == profile_builtin_names().count - (ISOLATION_COUNT - 1) ? 0 : 1;
 }

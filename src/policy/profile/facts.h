@@ -100,6 +100,12 @@ struct image_facts {
 	const char *holds_data; /* its path, if the data directory lies in it */
 };
 
+/* The engine of the profile's wall, if it needs one. */
+struct engine_facts {
+	const char *path;    /* without links */
+	const char *problem; /* why there is none, with the remedy; only `explain` goes on then */
+};
+
 /* What the caller asks for that is not in the config. */
 struct caller_facts {
 	const struct layout *layout; /* NULL unless the caller is `sandbox` */
@@ -123,6 +129,7 @@ struct facts {
 	const struct source_facts *sources; /* one for each mount; zero unless it is a bind */
 	device_numbers allowed_devices;     /* what "allow-devices" matches on the host */
 	struct image_facts image;
+	struct engine_facts engine;
 	struct secrets_policy secrets; /* the caller's placeholders, a network peer's, or new ones */
 	const char *id;                /* the container's; NULL if it has none yet */
 };

@@ -13,11 +13,13 @@ static const struct {
 	{ "dev", "agent", "rootfs", "engine" },
 	{ "dev", "agent", "capabilities", "CHOWN,DAC_OVERRIDE,FOWNER,SETUID,SETGID,KILL" },
 	{ "service", "dev", "inbound", INBOUND_ANY },
+	{ "gvisor", "agent", "isolation", "gvisor" },
+	{ "wasm", "agent", "isolation", "wasm" },
 };
 
 oci_strings profile_builtin_names(void)
 {
-	static const char *names[] = { DEFAULT_PROFILE, "dev", "service", "strict", "oci" };
+	static const char *names[] = { DEFAULT_PROFILE, "dev", "service", "strict", "gvisor", "wasm", "oci" };
 
 	return (oci_strings){ names, ARRAY_SIZE(names), 0 };
 }

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "policy/config/mount_options.h"
 #include "policy/config/validate.h"
+#include "policy/isolation/walls.h"
 
 static void judge_annotations(struct rewrite *rewrite)
 {
@@ -156,6 +157,7 @@ void profile_rewrite(const struct profile *profile, const struct oci_config *con
 		judge_cache_allocation(&rewrite);
 		judge_annotations(&rewrite);
 		rewrite_caller(&rewrite);
+		rewrite_isolation(&rewrite);
 	}
 	*policy = rewrite.policy;
 	policy->config = rewrite.config;
@@ -209,6 +211,8 @@ int profile_apply_to_exec(const struct policy *policy, const struct facts *facts
 				pids = rlimit->hard;
 		limit_pids_by_rlimit(&rewrite, pids);
 	}
+	if (wall_of(policy->isolation)->rewrite_exec)
+		wall_of(policy->isolation)->rewrite_exec(&rewrite, policy);
 	TRY(check_changes(&rewrite, err));
 	*process = rewrite.config.process;
 	return 0;

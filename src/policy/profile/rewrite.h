@@ -45,6 +45,8 @@ void rewrite_limits(struct rewrite *rewrite);
 void rewrite_gateway(struct rewrite *rewrite);
 void rewrite_monitor(struct rewrite *rewrite);
 void rewrite_secrets(struct rewrite *rewrite);
+/* Last, since a wall wraps what the other passes have made. */
+void rewrite_isolation(struct rewrite *rewrite);
 void set_secret_variables(const struct secrets_policy *secrets, struct oci_process *process);
 
 void refuse_unenforced(struct rewrite *rewrite, const char *key, const char *lacking);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "host/host.h"
 #include "host/profile_files.h"
+#include "host/wall_engines.h"
 #include "sys/file.h"
 #include "tools/install/engines.h"
 
@@ -88,6 +89,18 @@ static void add_runtime(struct installation *plan, const char *name, const char 
 	LIST_APPEND(plan->runtimes, (struct runtime){ .name = name, .path = path });
 }
 
+/* Notes why, if this host cannot. */
+static bool can_run(struct installation *plan, const char *name, const struct profile *profile)
+{
+	struct engine_facts engine;
+	struct error problem;
+
+	if (wall_engine_find(&profile->settings, &engine, &problem) == 0)
+		return true;
+	LIST_APPEND(plan->notes, text_format("Left out %s: %s.", name, problem.message));
+	return false;
+}
+
 static int by_name(const void *a, const void *b)
 {
 	return strcmp(((const struct runtime *)a)->name, ((const struct runtime *)b)->name);
@@ -112,7 +125,7 @@ static int choose_runtimes(struct installation *plan, bool remove, struct error 
 			return result;
 		if (result == 0 && !profile.hardened && !is_default)
 			LIST_APPEND(plan->unhardened, name);
-		else if (!remove)
+		else if (!remove && can_run(plan, name, &profile))
 			add_runtime(plan, name, plan->binary);
 	}
 	/* So that `profile create` and `install` write the same text. */

@@ -1,0 +1,15 @@
+/* Finding the engine of a wall. No variable has a say in it. */
+#pragma once
+
+#include "policy/isolation/walls.h"
+#include "policy/profile/facts.h"
+
+/*
+ * The engine that the settings ask for; all zero if their wall needs none. It is -ENOPKG if none is
+ * installed. An error ends with its remedy.
+ */
+_must_check_ int wall_engine_find(const struct settings *settings, struct engine_facts *engine,
+				  struct error *err);
+
+/* Fails if another user could change the file at this absolute path, or where the path leads. */
+_must_check_ int engine_file_check(const char *path, struct error *err);
