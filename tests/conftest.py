@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import Bundle, DescriptorSocket, Runtime, host  # noqa: E402
+from support import Bundle, DescriptorSocket, Runtime, host, settings  # noqa: E402
 from support.bundle import collect_programs  # noqa: E402
 from support.system import become_subreaper, separate_etc  # noqa: E402
 from support.workspace import Workspace, remove_tree  # noqa: E402
@@ -33,8 +33,13 @@ NEEDS = {
 def pytest_configure(config):
     for name, (what, _) in NEEDS.items():
         config.addinivalue_line("markers", f"{name}: needs {what}")
+    config.addinivalue_line("markers", "not_under(*settings, reason): skipped if the run has one of them")
     if host.ISOLATED and hasattr(config, "workerinput"):  # parallel workers would see each other's changes
         separate_etc(config.workerinput["workerid"])
+    elif host.ROOT:
+        settings.install()
+    if not settings.are_installed():
+        raise pytest.UsageError("AGENTBOX_TEST_SETTINGS needs tests/run, as root")
 
 
 def pytest_collection_modifyitems(items):
@@ -43,6 +48,10 @@ def pytest_collection_modifyitems(items):
             what, present = NEEDS[name]
             if not present:
                 item.add_marker(pytest.mark.skip(reason=f"needs {what}"))
+        for marker in item.iter_markers("not_under"):
+            reason = marker.kwargs["reason"]
+            for word in {*marker.args} & {*settings.WORDS}:
+                item.add_marker(pytest.mark.skip(reason=f"not under {word}: {reason}"))
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,21 @@ check-local: check-TESTS
 check-runtime check-rootless check-engines check-clients check-upgrade: all tests/probe/probe
 	$(AM_V_at)$(RUN_SUITE) $(@:check-%=%) $(PYTEST_FLAGS)
 
-.PHONY: check-runtime check-rootless check-engines check-clients check-upgrade
+# The threat model's promises and the agent workloads, under each of WALLS: make check-walls WALLS=userns=host
+WALLS = userns=private userns=host
+WALL_RUNTIME_TESTS = test_hardened_files.py test_hardened_network.py test_hardened_process.py \
+	test_hardened_reach.py test_hardened_refusals.py test_promises.py test_scratch.py test_setuid.py \
+	test_own_files.py
+WALL_ENGINE_TESTS = test_agent_work.py
+
+check-walls: all tests/probe/probe
+	$(AM_V_at)status=0; for wall in $(WALLS); do \
+		echo "Under $$wall:"; export AGENTBOX_TEST_SETTINGS=$$wall; \
+		AGENTBOX_TEST_FILES='$(WALL_RUNTIME_TESTS)' $(RUN_SUITE) runtime $(PYTEST_FLAGS) || status=1; \
+		AGENTBOX_TEST_FILES='$(WALL_ENGINE_TESTS)' $(RUN_SUITE) engines $(PYTEST_FLAGS) || status=1; \
+	done; exit $$status
+
+.PHONY: check-runtime check-rootless check-engines check-clients check-upgrade check-walls
 
 EXTRA_DIST += \
 	tests/conftest.py tests/engines/debian-root tests/engines/small-images tests/isolated tests/pytest.ini \

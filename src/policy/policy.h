@@ -144,6 +144,8 @@ struct policy {
 	/* What an OCI config cannot say. All of it is zero under the `oci` profile. */
 	bool hardened;
 	bool sandbox; /* process 1 is agentbox's init, and the container ends with its one command */
+	/* It is in a user namespace of `userns`, in which no id is one of the host's accounts. */
+	bool private_users;
 	/* The workload gets a loopback-only namespace, whichever one the config names. */
 	bool private_network;
 	bool gateway_resolves; /* names are looked up through the gateway */

@@ -151,6 +151,7 @@ ROWS = [
     Row("disk", "none"),
     Row("user", "engine", {"be root"}, start="strict"),
     Row("user", "1000:1000", start="strict"),
+    Row("userns", "host"),
     capability("DAC_OVERRIDE"),
     capability("DAC_READ_SEARCH"),
     capability("MKNOD"),

@@ -1,0 +1,30 @@
+"""Settings that every hardened profile gets for a whole run.
+
+AGENTBOX_TEST_SETTINGS  words such as `userns=host isolation=gvisor`
+
+They are written to the profile files of tests/isolated's own /etc, so engines and sandboxes get them too.
+A test that does not apply under one is marked `not_under("userns=host", reason="...")`.
+"""
+import json
+import os
+
+from . import host
+from .engine import PROFILES
+
+WORDS = os.environ.get("AGENTBOX_TEST_SETTINGS", "").split()
+SETTINGS = dict(word.split("=", 1) for word in WORDS)
+
+
+def install() -> None:
+    """Needs root. tests/run calls it before it becomes an ordinary user."""
+    if not SETTINGS:
+        return
+    assert host.ISOLATED, "AGENTBOX_TEST_SETTINGS needs tests/isolated, as it changes /etc"
+    PROFILES.mkdir(parents=True, exist_ok=True)
+    for name in ("agent", "strict", "dev", "service"):
+        (PROFILES / f"{name}.json").write_text(json.dumps({"extends": f"builtin:{name}", **SETTINGS}))
+
+
+def are_installed() -> bool:
+    path = PROFILES / "agent.json"
+    return not SETTINGS or path.exists() and SETTINGS.items() <= json.loads(path.read_text()).items()
