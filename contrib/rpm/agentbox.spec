@@ -18,6 +18,7 @@ Recommends:     python3-aiohttp
 Recommends:     shadow-utils
 Recommends:     skopeo
 Recommends:     umoci
+Suggests:       wasmedge
 
 %description
 agentbox stands where runc or crun stands, under Docker, Podman, containerd

@@ -8,6 +8,7 @@
 #include "command/foreground.h"
 #include "host/profile_files.h"
 #include "policy/config/namespace_types.h"
+#include "policy/isolation/walls.h"
 #include "policy/plan.h"
 #include "runtime/notify.h"
 
@@ -49,6 +50,8 @@ static int read_request(const struct globals *globals, const struct arguments *a
 	if (!bundle)
 		return fail_errno(err, "cannot open the bundle %s", given ?: ".");
 	TRY(profile_load(globals->profile, profile, err));
+	if (wall_name_warning(profile))
+		log_warning("%s", wall_name_warning(profile));
 	return file_load(AT_FDCWD, path_absolute(bundle, option_value(arguments, "config") ?: "config.json"),
 			 &oci_config_schema, config, err);
 }

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libhost.a
 libhost_a_SOURCES = \
+	src/host/engine_libraries.c \
 	src/host/host.c src/host/host.h \
 	src/host/inspect.c src/host/inspect.h \
 	src/host/inspect_destinations.c \

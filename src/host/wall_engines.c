@@ -106,5 +106,13 @@ int wall_engine_find(const struct settings *settings, struct engine_facts *engin
 			    "\"isolation-engine\"",
 			    real, wall_programs(wall));
 	engine->path = real;
-	return 0;
+	return wall->needs_libraries ? engine_libraries_find(engine, err) : 0;
+}
+
+int wall_check(const struct settings *settings, struct engine_facts *engine, struct error *err)
+{
+	for (const struct setting *setting = setting_table; setting->key; setting++)
+		if (wall_refusal(settings, setting))
+			return fail(err, EPERM, "the profile refuses %s", wall_refusal(settings, setting));
+	return wall_engine_find(settings, engine, err);
 }

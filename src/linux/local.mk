@@ -33,6 +33,7 @@ liblinux_a_SOURCES = \
 	src/linux/process/process_steps.h \
 	src/linux/process/program.c \
 	src/linux/process/streams.c \
+	src/linux/process/wasm_module.c \
 	src/linux/rdt/rdt.c src/linux/rdt/rdt.h \
 	src/linux/rootfs/assemble.c \
 	src/linux/rootfs/bind.c \
@@ -53,6 +54,7 @@ liblinux_a_SOURCES = \
 	src/linux/rootfs/seal.c \
 	src/linux/rootfs/trust_bundle.c \
 	src/linux/rootfs/unmapped_view.c \
+	src/linux/rootfs/wasm_root.c \
 	src/linux/seccomp/bpf.c src/linux/seccomp/bpf.h \
 	src/linux/seccomp/cache.c src/linux/seccomp/cache.h \
 	src/linux/seccomp/calls.c src/linux/seccomp/calls.h \

@@ -16,7 +16,7 @@ libpolicy_a_SOURCES = \
 	src/policy/isolation/gvisor.c \
 	src/policy/isolation/host_kernel.c \
 	src/policy/isolation/walls.c src/policy/isolation/walls.h \
-	src/policy/isolation/wasm.c \
+	src/policy/isolation/wasm.c src/policy/isolation/wasm.h \
 	src/policy/layout.h \
 	src/policy/plan.c src/policy/plan.h \
 	src/policy/policy.c src/policy/policy.h \

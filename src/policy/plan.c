@@ -109,6 +109,16 @@ static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 		}
 		LIST_APPEND(plan->rootfs.mounts, mount);
 	}
+	FOR_EACH (spec, inputs->policy->engine_files) {
+		struct mount_plan mount = { .spec = spec,
+					    .destination = spec->destination,
+					    .source = spec->source,
+					    .owner_mapping = -1,
+					    .for_engine = true };
+
+		mount_options_parse(spec, &mount.options);
+		LIST_APPEND(plan->rootfs.mounts, mount);
+	}
 }
 
 static int check_user_is_mapped(const struct plan *plan, struct error *err)

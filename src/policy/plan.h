@@ -26,6 +26,7 @@ struct mount_plan {
 	struct file_id judged_id; /* what the source must still be; zero if it was not judged */
 	oci_strings pins;
 	int owner_mapping; /* the user namespace that shows its owner as root, or -1 */
+	bool for_engine;   /* one of the policy's `engine_files`, and not of the config's mounts */
 };
 
 struct rootfs_plan {

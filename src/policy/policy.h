@@ -151,6 +151,9 @@ struct policy {
 	bool gateway_resolves; /* names are looked up through the gateway */
 	enum isolation isolation;
 	const char *isolation_engine; /* on the host, without links; NULL under `namespaces` */
+	/* Only set-up needs these two, so they are not saved. */
+	OCI_LIST(struct oci_mount) engine_files; /* bound once everything else has been mounted */
+	bool holds_pod; /* it is a pod's pause container, whose program the wall cannot run */
 	struct root_recipe root;
 	struct scratch scratch;
 	struct box_policy box;

@@ -126,7 +126,8 @@ static int build_container(const struct child_context *context, struct child_fds
 	TRY(attach_terminal(context, fds->channel, err));
 	if (plan->config->process.terminal)
 		TRY(rootfs_bind_console(&rootfs, STDIN_FILENO, err));
-	return rootfs_seal(&rootfs, err);
+	TRY(rootfs_seal(&rootfs, err));
+	return plan->policy->isolation == ISOLATION_WASM ? wasm_root_make(&rootfs, err) : 0;
 }
 
 static int become_user(struct child_context *context, const struct child_fds *fds, struct error *err)
@@ -144,6 +145,11 @@ static int become_user(struct child_context *context, const struct child_fds *fd
 			   namespace_is_fresh(context->namespaces, NAMESPACE_PID);
 
 	context->process.keeps_admin = fds->private_network >= 0 || filter_needs_admin || inspectable;
+	if (context->policy->isolation == ISOLATION_WASM) {
+		context->process.wasm_engine = context->policy->isolation_engine ?: "";
+		context->process.is_first = context->plan != NULL;
+		context->process.sleeps = context->plan && context->policy->holds_pod;
+	}
 	TRY(process_prepare(&context->process, keep, ARRAY_SIZE(keep), err));
 	if (inspectable && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot change the dumpable flag");

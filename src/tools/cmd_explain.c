@@ -8,6 +8,7 @@
 #include "host/profile_files.h"
 #include "linux/seccomp/filter.h"
 #include "runtime/decide.h"
+#include "tools/explain_wall.h"
 #include "tools/find_container.h"
 
 static int explain_bundle(const struct globals *globals, const char *bundle, struct policy *policy,
@@ -98,6 +99,7 @@ static const char *as_text(const struct policy *policy, bool refused)
 	add_section(&out, policy->changes, CHANGE_REFUSAL, "Refused");
 	add_section(&out, policy->changes, CHANGE_REWRITE, "Changed");
 	add_section(&out, policy->changes, CHANGE_NOTE, "Notes");
+	builder_format(&out, "%s", wall_as_text(policy));
 	return builder_text(&out);
 }
 
@@ -109,6 +111,7 @@ static struct json *as_json(const struct policy *policy, bool refused, bool with
 	json_append(document, "profile", profile_to_json(policy->profile));
 	json_append(document, "refused", json_bool(refused));
 	json_append(document, "changes", changes_to_json(policy->changes));
+	json_append(document, "isolation", wall_as_json(policy));
 	if (with_config)
 		json_append(document, "config",
 			    refused ? json_new(JSON_NULL)

@@ -71,8 +71,10 @@ libtools_a_SOURCES = \
 	src/tools/doctor/check_engines.c \
 	src/tools/doctor/check_sandbox.c \
 	src/tools/doctor/check_users.c \
+	src/tools/doctor/check_walls.c \
 	src/tools/doctor/doctor.c src/tools/doctor/doctor.h \
 	src/tools/doctor/trial.c \
+	src/tools/explain_wall.c src/tools/explain_wall.h \
 	src/tools/find_container.c src/tools/find_container.h \
 	src/tools/image/image.c src/tools/image/image.h \
 	src/tools/image/image_cache.c src/tools/image/image_cache.h \

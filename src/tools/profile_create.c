@@ -10,6 +10,7 @@
 #include "host/profile_files.h"
 #include "linux/seccomp/filter.h"
 #include "policy/config/defaults.h"
+#include "policy/isolation/walls.h"
 #include "sys/file.h"
 #include "tools/install/install.h"
 #include "tools/setting_options.h"
@@ -83,6 +84,11 @@ static int check_usable(const struct profile *profile, struct error *err)
 	struct filters filters;
 	struct policy policy;
 
+	for (const struct setting *setting = setting_table; profile->hardened && setting->key; setting++)
+		if (wall_refusal(&profile->settings, setting))
+			return fail(err, EINVAL,
+				    "no container could run under this profile, which refuses %s",
+				    wall_refusal(&profile->settings, setting));
 	profile_rewrite(profile, &config, &facts, &policy);
 	FOR_EACH (change, policy.changes)
 		if (change->kind == CHANGE_REFUSAL &&

@@ -76,7 +76,7 @@ static void plan_under(const char *name, const struct oci_config *config, bool w
 			       .limits_swap = true,
 			       .limits_cpu = true,
 			       .sources = sources,
-			       .engine.path = "/usr/bin/wasmer",
+			       .engine.path = "/usr/bin/wasmedge",
 			       .image = { .takes_tmp = true, .home = "/root", .home_writable = true } };
 	struct policy policy = { 0 };
 	int joined[NAMESPACE_COUNT];

@@ -412,3 +412,16 @@ def test_an_engine_that_runs_by_itself_beside_a_product(products, engine, sign, 
     assert sorted(registered(engine)) == NAMES
     install(engine, "--remove").ok()
     assert snapshot() == {}
+
+
+def test_a_wall_is_registered_only_if_this_host_can_run_it():
+    write("/etc/agentbox/profiles/gvisor.json", "{}")
+    write("/etc/agentbox/profiles/wasm.json",
+          '{"extends": "builtin:wasm", "isolation-engine": "/etc/agentbox/wasmedge"}')
+    output = install("docker").ok()
+    assert "Left out agentbox-wasm: there is no program at" in output and "the package wasmedge" in output
+    assert '"extends": "builtin:gvisor"' in output
+    assert sorted(registered("docker")) == sorted([*NAMES, "agentbox-gvisor"])
+    shutil.copy(shutil.which("busybox"), "/etc/agentbox/wasmedge")
+    assert "Left out" not in install("docker").ok()
+    assert "agentbox-wasm" in registered("docker")

@@ -5,6 +5,8 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "linux/rootfs/rootfs.h"
+#include "policy/isolation/wasm.h"
 #include "sys/file.h"
 #include "sys/passwd.h"
 #include "sys/procfs.h"
@@ -28,10 +30,10 @@ static int fill_in_home(uint32_t uid, oci_strings *env, struct error *err)
 
 static oci_strings with_writable_home(const struct process *process, oci_strings env)
 {
-	const char *home = env_get(env, "HOME");
+	const char *home = env_get(env, "HOME"), *top = process->wasm_engine ? WASM_CONTAINER "/" : "";
 
-	if (!process->usable_home ||
-	    (home && (text_equal(home, process->usable_home) || eaccess(home, W_OK) == 0)))
+	if (!process->usable_home || (home && (text_equal(home, process->usable_home) ||
+					       eaccess(text_format("%s%s", top, home), W_OK) == 0)))
 		return env;
 	return env_with(env, "HOME", "/tmp");
 }
@@ -48,6 +50,15 @@ static int enter_directory(const char *path, struct error *err)
 	if (syscall(SYS_getcwd, current, sizeof(current)) < 0 || current[0] != '/')
 		return fail(err, EPERM, "the working directory \"%s\" is outside the container's root", path);
 	return 0;
+}
+
+static int prepare_module(struct process *process, oci_strings env, struct error *err)
+{
+	_cleanup_(wasm_places_close) struct wasm_places places = { .container = ROOT_INIT, .modules = -1 };
+
+	TRY(wasm_root_enter(process->is_first, &places.container, &places.modules, err));
+	TRY(credentials_apply(process, err));
+	return wasm_module_prepare(process, &places, with_writable_home(process, env), err);
 }
 
 int process_prepare(struct process *process, const int *keep, size_t keep_count, struct error *err)
@@ -69,6 +80,8 @@ int process_prepare(struct process *process, const int *keep, size_t keep_count,
 
 	if (result < 0)
 		return fail_code(err, result, "cannot close the runtime's descriptors");
+	if (process->wasm_engine)
+		return prepare_module(process, env, err);
 
 	/*
 	 * Either root or the user may be the only one who is let in.

@@ -15,6 +15,9 @@ struct process {
 	bool hardened;
 	bool keeps_admin;        /* CAP_SYS_ADMIN, from process_prepare until process_drop_admin */
 	const char *usable_home; /* if set, any other HOME that cannot be written becomes /tmp */
+	const char *wasm_engine; /* if set, the program is a module for the engine at that path on the host */
+	bool is_first;           /* ... of the container's processes */
+	bool sleeps;             /* ... and a module that only sleeps takes its place */
 
 	/* Set by process_prepare. */
 	const char *program;

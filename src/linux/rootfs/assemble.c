@@ -19,6 +19,8 @@ void rootfs_close(struct rootfs *rootfs)
 	fd_close(&rootfs->empty);
 	FOR_EACH (fd, rootfs->readonly_at_last)
 		fd_close(fd);
+	FOR_EACH (file, rootfs->engine_files)
+		fd_close(&file->tree);
 }
 
 uint64_t rootfs_mount_id(const char *path)
@@ -202,7 +204,7 @@ int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err)
 	TRY(root_pins_prepare(rootfs, &pins, err));
 	TRY(set_bindable(rootfs, false, err));
 	FOR_EACH (mount, plan->mounts)
-		if (mount_one(rootfs, mount, err) < 0)
+		if ((mount->for_engine ? wasm_root_take_file : mount_one)(rootfs, mount, err) < 0)
 			return fail_within(err, "error mounting \"%s\" to rootfs at \"%s\"",
 					   mount->source ?: mount->spec->type ?: "", mount->spec->destination);
 	TRY(set_bindable(rootfs, true, err));

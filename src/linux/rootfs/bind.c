@@ -107,16 +107,23 @@ static int open_target(const struct rootfs *rootfs, const struct mount_plan *mou
 	return 0;
 }
 
-int bind_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree, struct error *err)
+int bind_take_source(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
+		     struct error *err)
 {
-	_cleanup_close_ int target = -1;
-	struct stat status;
 	int mapping = mount->owner_mapping;
 	int result = mount->options.idmap ? -EACCES : bind_clone_source(mount, mapping, tree, err);
 
 	if (result == -EACCES)
 		result = ask_runtime_for_source(rootfs, mount, tree, err);
-	TRY(result);
+	return result;
+}
+
+int bind_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree, struct error *err)
+{
+	_cleanup_close_ int target = -1;
+	struct stat status;
+
+	TRY(bind_take_source(rootfs, mount, tree, err));
 	if (fstat(*tree, &status) < 0)
 		return fail_errno(err, "cannot examine the source");
 	TRY(layer_cover_bind(rootfs, mount, tree, err));

@@ -5,6 +5,11 @@
 #include "sys/file.h"
 #include "sys/root.h"
 
+struct engine_file {
+	const struct mount_plan *mount;
+	int tree; /* detached */
+};
+
 struct rootfs {
 	const struct rootfs_plan *plan;
 	struct root root;
@@ -15,6 +20,7 @@ struct rootfs {
 	int empty;                /* the tmpfs that masks directories, or -1 */
 	const char *scratch_name; /* the source of its mounts */
 	OCI_LIST(int) readonly_at_last;
+	OCI_LIST(struct engine_file) engine_files;
 };
 
 #define ROOTFS_INIT(rootfs_plan, parent)             \
@@ -40,6 +46,11 @@ _must_check_ int rootfs_enter(struct rootfs *rootfs, struct error *err);
 _must_check_ int rootfs_bind_console(const struct rootfs *rootfs, int terminal, struct error *err);
 /* Applies the masked paths and everything that is to be read-only. Nothing can be added afterwards. */
 _must_check_ int rootfs_seal(struct rootfs *rootfs, struct error *err);
+
+/* After that, when nothing will follow an image's link any more: mounts a WebAssembly engine's root. */
+_must_check_ int wasm_root_make(const struct rootfs *rootfs, struct error *err);
+/* For each process: changes to that root. Gives the container's own, and a directory for the module. */
+_must_check_ int wasm_root_enter(bool is_first, struct root *container, int *modules, struct error *err);
 
 /* Before the container's process is made: mounts the scratch space on the root, in the engine's namespace. */
 _must_check_ int engine_scratch_mount(const struct rootfs_plan *plan, const char *id, struct error *err);

@@ -27,6 +27,9 @@ _must_check_ int mount_bind(int source, int target, uint64_t attributes, struct 
 oci_strings mount_with_label(const struct rootfs *rootfs, oci_strings parameters);
 bool mount_is_root(const struct rootfs *rootfs, int fd);
 
+/* A detached copy of the source, from the runtime if need be. */
+_must_check_ int bind_take_source(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
+				  struct error *err);
 _must_check_ int bind_mount(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
 			    struct error *err);
 /* Binds the host's directory in place of a filesystem that a user namespace may not mount. */
@@ -119,6 +122,10 @@ _must_check_ int scratch_attach_places(const struct rootfs *rootfs, scratch_plac
 
 /* engine_scratch.c: in the container, whose root has brought those places along. */
 _must_check_ int engine_scratch_adopt(const struct rootfs *rootfs, scratch_places places, struct error *err);
+
+/* wasm_root.c: the host's files are out of reach once the root has changed, so this keeps one for later. */
+_must_check_ int wasm_root_take_file(struct rootfs *rootfs, const struct mount_plan *mount,
+				     struct error *err);
 
 /* trust_bundle.c: only with secrets. The bundle is filled after the masks, so it copies nothing hidden. */
 _must_check_ int trust_mount(const struct rootfs *rootfs, int *tree, struct error *err);

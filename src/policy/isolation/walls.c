@@ -23,7 +23,7 @@ bool wall_needs_engine(const struct wall *wall)
 const struct wall_engine *wall_engine_at(const struct wall *wall, const char *path)
 {
 	for (const struct wall_engine *engine = wall->engines; engine->program; engine++)
-		if (text_after(basename(path), engine->program) || !wall->engines[1].program)
+		if (text_after(basename(path), engine->program))
 			return engine;
 	return NULL;
 }
@@ -68,6 +68,21 @@ const char *wall_refusal(const struct settings *settings, const struct setting *
 	return text_format("\"%s\" under the isolation \"%s\": %s; set it to \"%s\", or choose another "
 			   "\"isolation\"",
 			   row.key, wall->name, row.how, row.only);
+}
+
+const char *wall_name_warning(const struct profile *profile)
+{
+	FOR_EACH_ISOLATION (isolation)
+		if (wall_needs_engine(walls[isolation]) &&
+		    text_equal(profile->name, walls[isolation]->name) &&
+		    profile->settings.isolation != isolation &&
+		    !strings_contain(profile->annotated, "isolation"))
+			return text_format(
+				"the profile \"%s\" is a file whose isolation is \"%s\"; for the wall "
+				"of that name, write \"extends\": \"builtin:%s\" in it, or else "
+				"rename it",
+				profile->name, walls[profile->settings.isolation]->name, profile->name);
+	return NULL;
 }
 
 void rewrite_isolation(struct rewrite *rewrite)

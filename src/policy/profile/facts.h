@@ -104,6 +104,9 @@ struct image_facts {
 struct engine_facts {
 	const char *path;    /* without links */
 	const char *problem; /* why there is none, with the remedy; only `explain` goes on then */
+	/* Only if the wall asks for them. */
+	const char *loader;  /* NULL for a static program */
+	oci_pairs libraries; /* the name that the loader looks for, and the path */
 };
 
 /* What the caller asks for that is not in the config. */

@@ -159,6 +159,8 @@ void profile_rewrite(const struct profile *profile, const struct oci_config *con
 		rewrite_caller(&rewrite);
 		rewrite_isolation(&rewrite);
 	}
+	if (wall_name_warning(profile))
+		note(&rewrite, "isolation", "%s", wall_name_warning(profile));
 	*policy = rewrite.policy;
 	policy->config = rewrite.config;
 	policy->changes = rewrite.changes;

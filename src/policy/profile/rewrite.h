@@ -49,6 +49,7 @@ void rewrite_secrets(struct rewrite *rewrite);
 void rewrite_isolation(struct rewrite *rewrite);
 void set_secret_variables(const struct secrets_policy *secrets, struct oci_process *process);
 
+bool is_pause_container(const struct rewrite *rewrite);
 void refuse_unenforced(struct rewrite *rewrite, const char *key, const char *lacking);
 
 /* For `update`: the config holds the new resources, in which absent means unchanged. */

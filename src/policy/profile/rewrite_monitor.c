@@ -6,7 +6,7 @@
  * A pod's author can set the annotation that gives the container's type. They cannot set the sandbox id to
  * the container's own, which only the engine knows beforehand.
  */
-static bool is_pause_container(const struct rewrite *rewrite)
+bool is_pause_container(const struct rewrite *rewrite)
 {
 	static const struct {
 		const char *type, *pod;

@@ -9,12 +9,13 @@
 
 #define FINISHED "finished"
 
-/* Without inbound ports, so that the trial takes none of the host's. */
+/* Without inbound ports, so that the trial takes none of the host's. examine_walls tries the walls. */
 void try_sandbox(struct examination *examination)
 {
 	const char *profile =
 		examination->profile.hardened ? examination->profile_choice : BUILTIN_PREFIX DEFAULT_PROFILE;
-	oci_strings words = STRINGS("sandbox", "--inbound=none", "--", "echo", FINISHED);
+	oci_strings words = STRINGS("sandbox", "--inbound=none", "--isolation=namespaces",
+				    "--isolation-engine=none", "--", "echo", FINISHED);
 	char *output = NULL;
 	struct error err;
 	int status = call_runtime(examination, examination->state_root, profile, words, &output, &err);

@@ -20,6 +20,11 @@ void finding_add(struct examination *examination, const char *check, enum verdic
 				      .remedy = verdict == VERDICT_OK ? NULL : remedy });
 }
 
+const char *temporary_directory(void)
+{
+	return text_after(getenv("TMPDIR"), "/") ? getenv("TMPDIR") : "/tmp";
+}
+
 bool program_on_path(const char *name)
 {
 	oci_strings directories =
@@ -122,6 +127,9 @@ void doctor_examine(struct examination *examination)
 	examine_subordinate_ids(examination);
 	examine_engines(examination);
 	examine_sandbox(examination);
-	if (has_profile && !examination->only_sandbox_has_userns)
+	examine_walls(examination);
+	/* The trial container is a shell script, which reads the host kernel's /proc. */
+	if (has_profile && !examination->only_sandbox_has_userns &&
+	    examination->profile.settings.isolation == ISOLATION_NAMESPACES)
 		examine_by_trial(examination);
 }

@@ -42,6 +42,7 @@ const char *remedy_for_trial(const char *failure);
 /* Sets `sandbox_failure`, which examine_user_namespaces and examine_sandbox read. */
 void try_sandbox(struct examination *examination);
 void examine_sandbox(struct examination *examination);
+void examine_walls(struct examination *examination);
 void examine_by_trial(struct examination *examination);
 
 /*
@@ -51,4 +52,5 @@ void examine_by_trial(struct examination *examination);
 _must_check_ int call_runtime(const struct examination *examination, const char *state_root,
 			      const char *profile, oci_strings words, char **output, struct error *err);
 
+const char *temporary_directory(void);
 bool program_on_path(const char *name);

@@ -186,7 +186,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 void examine_by_trial(struct examination *examination)
 {
-	const char *base = text_after(getenv("TMPDIR"), "/") ? getenv("TMPDIR") : "/tmp";
+	const char *base = temporary_directory();
 	char *directory = text_format("%s/agentbox-doctor-XXXXXX", base);
 	struct trial trial = { .examination = examination,
 			       .directory = directory,

@@ -95,7 +95,9 @@ static bool can_run(struct installation *plan, const char *name, const struct pr
 	struct engine_facts engine;
 	struct error problem;
 
-	if (wall_engine_find(&profile->settings, &engine, &problem) == 0)
+	if (wall_name_warning(profile))
+		LIST_APPEND(plan->notes, text_format("Note that %s.", wall_name_warning(profile)));
+	if (wall_check(&profile->settings, &engine, &problem) == 0)
 		return true;
 	LIST_APPEND(plan->notes, text_format("Left out %s: %s.", name, problem.message));
 	return false;

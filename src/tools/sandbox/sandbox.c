@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "command/foreground.h"
+#include "policy/isolation/walls.h"
 #include "sys/syscalls.h"
 #include "tools/data.h"
 #include "tools/sandbox/advice.h"
@@ -131,7 +132,10 @@ static int check_started(const struct outcome *outcome, const char *program, str
 static void warn_of_surprises(const struct sandbox_options *options, const struct session *session,
 			      struct sandbox_config *made, struct sandbox_result *result)
 {
-	advise_on_programs(options, made, &result->report.advice);
+	if (options->profile->settings.isolation != ISOLATION_WASM)
+		advise_on_programs(options, made, &result->report.advice);
+	if (wall_name_warning(options->profile))
+		sandbox_config_warn(made, "other-isolation", wall_name_warning(options->profile));
 	if (session->input.is_pipe)
 		sandbox_config_warn(made, "stdin-is-pipe", STDIN_IS_PIPE_TEXT);
 	FOR_EACH (warning, made->warnings)
