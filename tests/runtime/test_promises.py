@@ -152,6 +152,8 @@ ROWS = [
     Row("user", "engine", {"be root"}, start="strict"),
     Row("user", "1000:1000", start="strict"),
     Row("userns", "host"),
+    Row("isolation", "namespaces"),
+    Row("isolation-engine", "none"),
     capability("DAC_OVERRIDE"),
     capability("DAC_READ_SEARCH"),
     capability("MKNOD"),

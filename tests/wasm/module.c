@@ -6,8 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-extern char **environ;
-
 static int print(char **words)
 {
 	for (; *words; words++)
