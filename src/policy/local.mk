@@ -22,6 +22,9 @@ libpolicy_a_SOURCES = \
 	src/policy/policy.c src/policy/policy.h \
 	src/policy/policy_format.c \
 	src/policy/process_plan.c src/policy/process_plan.h \
+	src/policy/remedies.c \
+	src/policy/score.c src/policy/score.h \
+	src/policy/weaknesses.c \
 	src/policy/profile/changes.c \
 	src/policy/profile/facts.h \
 	src/policy/profile/profile.c src/policy/profile/profile.h \

@@ -7,6 +7,7 @@
 #include "command/command.h"
 #include "host/profile_files.h"
 #include "linux/seccomp/filter.h"
+#include "policy/score.h"
 #include "runtime/decide.h"
 #include "tools/explain_wall.h"
 #include "tools/find_container.h"
@@ -77,6 +78,52 @@ static void add_section(struct builder *out, change_list changes, enum change_ki
 	}
 }
 
+static void add_score(struct builder *out, const struct policy *policy)
+{
+	unsigned weaknesses = policy_weaknesses(policy);
+
+	builder_format(out, "\nScore, of 100:\n");
+	FOR_EACH_SCORE_PART (part) {
+		struct score_advice advice = score_advise(policy, part);
+
+		builder_format(out, "  %-15s %3u", score_headings[part].name, score_of(weaknesses, part));
+		if (advice.gain > 0) {
+			builder_format(out, "   +%u if you ", advice.gain);
+			add_printable(out, advice.text);
+		}
+		builder_format(out, "\n");
+	}
+}
+
+static struct json *advice_as_json(struct score_advice advice)
+{
+	if (advice.gain == 0)
+		return json_new(JSON_NULL);
+
+	struct json *object = json_new(JSON_OBJECT);
+
+	json_append(object, "gain", json_int(advice.gain));
+	json_append(object, "text", json_string(advice.text));
+
+	struct json *settings = json_append(object, "settings", json_new(JSON_OBJECT));
+
+	FOR_EACH (setting, advice.settings)
+		json_append(settings, setting->key, json_string(setting->value));
+	return object;
+}
+
+static void append_score(struct json *document, const struct policy *policy)
+{
+	unsigned weaknesses = policy_weaknesses(policy);
+	struct json *score = json_append(document, "score", json_new(JSON_OBJECT)),
+		    *advice = json_append(document, "advice", json_new(JSON_OBJECT));
+
+	FOR_EACH_SCORE_PART (part) {
+		json_append(score, score_headings[part].key, json_int(score_of(weaknesses, part)));
+		json_append(advice, score_headings[part].key, advice_as_json(score_advise(policy, part)));
+	}
+}
+
 static const char *as_text(const struct policy *policy, bool refused)
 {
 	const struct profile *profile = policy->profile;
@@ -100,6 +147,7 @@ static const char *as_text(const struct policy *policy, bool refused)
 	add_section(&out, policy->changes, CHANGE_REWRITE, "Changed");
 	add_section(&out, policy->changes, CHANGE_NOTE, "Notes");
 	builder_format(&out, "%s", wall_as_text(policy));
+	add_score(&out, policy);
 	return builder_text(&out);
 }
 
@@ -112,6 +160,7 @@ static struct json *as_json(const struct policy *policy, bool refused, bool with
 	json_append(document, "refused", json_bool(refused));
 	json_append(document, "changes", changes_to_json(policy->changes));
 	json_append(document, "isolation", wall_as_json(policy));
+	append_score(document, policy);
 	if (with_config)
 		json_append(document, "config",
 			    refused ? json_new(JSON_NULL)

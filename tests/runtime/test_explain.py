@@ -67,6 +67,27 @@ def test_oci_changes_nothing_and_takes_no_settings(runtime, bundle):
     assert "has no settings" in runtime.refusal(bundle.annotate({"agentbox.pids": "5"}))
 
 
+def test_it_ends_with_a_score_that_its_advice_raises(hardened, bundle):
+    settings = {"extends": "service", "allow-hosts": ["*.example.com"], "userns": "host"}
+    chosen = hardened.with_settings(settings)
+    report = explain(chosen, bundle)
+    assert report["score"] == {"files": 65, "network": 55, "processes": 50, "syscalls": 60, "total": 58}
+    last = chosen("explain", "-b", bundle.path).ok().splitlines()[-1]
+    assert last.split(None, 2) == ["total", "58", "+{gain} if you {text}".format(**report["advice"]["total"])]
+    for part in ("files", "network"):
+        advice = report["advice"][part]
+        after = explain(hardened.with_settings({**settings, **advice["settings"]}), bundle)
+        assert not after["refused"] and after["score"][part] == report["score"][part] + advice["gain"]
+
+
+def test_under_oci_the_score_is_the_configs(runtime, bundle):
+    plain = explain(runtime, bundle)["score"]
+    assert plain == {"files": 65, "network": 15, "processes": 30, "syscalls": 0, "total": 31}
+    report = explain(runtime, bundle.bind("/", "/host").grant("CAP_SYS_ADMIN").without_namespace("network"))
+    assert report["score"] == {"files": 15, "network": 0, "processes": 15, "syscalls": 0, "total": 8}
+    assert "drop the mounts of the host's root" in report["advice"]["files"]["text"]
+
+
 def test_it_lists_every_refusal_and_create_gives_the_first(hardened, bundle):
     report = explain(hardened, bundle.grant("CAP_NET_ADMIN").without_namespace("pid").bind("/", "/host"))
     refusals = [change for change in report["changes"] if change["kind"] == "refusal"]

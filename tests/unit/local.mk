@@ -8,6 +8,7 @@ UNIT_TESTS = \
 	tests/unit/test_profile_properties \
 	tests/unit/test_profile_rewrite \
 	tests/unit/test_profile_settings \
+	tests/unit/test_score \
 	tests/unit/test_seccomp_engine \
 	tests/unit/test_seccomp_lists
 
@@ -30,10 +31,11 @@ tests_unit_test_libocispec_LDADD = $(UNIT_LDADD)
 tests_unit_test_profile_properties_LDADD = $(UNIT_LDADD)
 tests_unit_test_profile_rewrite_LDADD = $(UNIT_LDADD)
 tests_unit_test_profile_settings_LDADD = $(UNIT_LDADD)
+tests_unit_test_score_LDADD = $(UNIT_LDADD)
 tests_unit_test_seccomp_engine_SOURCES = tests/unit/test_seccomp_engine.c tests/unit/filtered.c
 tests_unit_test_seccomp_engine_LDADD = $(UNIT_LDADD)
 tests_unit_test_seccomp_lists_SOURCES = tests/unit/test_seccomp_lists.c tests/unit/filtered.c
 tests_unit_test_seccomp_lists_LDADD = $(UNIT_LDADD) $(SECCOMP_LIBS)
 tests_unit_test_tls_pairs_LDADD = $(TLS_PROXY_LDADD) $(UNIT_LDADD)
 
-EXTRA_DIST += tests/unit/filtered.h tests/unit/test_profile.h
+EXTRA_DIST += tests/unit/filtered.h tests/unit/generated.h tests/unit/test_profile.h

@@ -59,6 +59,9 @@ void limit_pids_by_rlimit(struct rewrite *rewrite, uint64_t limit);
 /* Moves limits out of `unified` into their own fields, and refuses what no limit would hold. */
 void rewrite_raw_resources(struct rewrite *rewrite);
 
+bool exceeds_engine_defaults(oci_strings capabilities);
+/* Whether a new filesystem of this type reaches nothing of the host's. */
+bool mount_type_is_harmless(const char *type, bool readonly);
 bool device_is_allowed(const struct rewrite *rewrite, struct device_number device);
 /* Adds those of `paths` that `list` lacks. */
 void protect_paths(struct rewrite *rewrite, oci_strings *list, oci_strings paths, const char *setting,

@@ -68,6 +68,13 @@ static const struct filesystem *find_filesystem(const char *type)
 	return NULL;
 }
 
+bool mount_type_is_harmless(const char *type, bool readonly)
+{
+	const struct filesystem *filesystem = find_filesystem(type);
+
+	return filesystem && (readonly || !filesystem->readonly);
+}
+
 static void forbid_suid_and_devices(struct judged_mount *subject, bool keeps_devices,
 				    struct mount_tally *tally)
 {

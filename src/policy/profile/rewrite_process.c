@@ -81,6 +81,11 @@ static uint64_t mask_of(oci_strings names)
 	return mask;
 }
 
+bool exceeds_engine_defaults(oci_strings capabilities)
+{
+	return mask_of(capabilities) & ~engine_defaults;
+}
+
 static oci_strings names_of(uint64_t mask)
 {
 	oci_strings all = mask ? capability_names() : (oci_strings){ 0 }, names = { 0 };
