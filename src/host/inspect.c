@@ -188,5 +188,7 @@ int inspect_host(struct inspection *inspection, struct facts *facts, struct erro
 	inspect_destinations(inspection->config,
 			     layout && layout->root.kind == ROOT_EMPTY ? NULL : inspection->rootfs, sources);
 	facts->sources = sources;
-	return 0;
+	if (inspect_users(inspection, facts, err) < 0)
+		TRY(inspection_tolerate(inspection, err));
+	return inspect_owners(inspection, facts, sources, err);
 }

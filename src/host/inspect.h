@@ -1,7 +1,17 @@
-/* Gathers the facts that a hardened profile judges a config by. Changes nothing on the host. */
+/* Gathers the facts that a hardened profile judges a config by. Leaves nothing on the host. */
 #pragma once
 
 #include "policy/profile/profile.h"
+
+/* The descriptors behind `userns`; each is -1 if there is none. */
+struct held_users {
+	int namespace;
+	int reservation; /* of its ids, unless they are a peer's */
+};
+
+#define HELD_USERS_INIT ((struct held_users){ .namespace = -1, .reservation = -1 })
+
+void held_users_close(struct held_users *users);
 
 struct inspection {
 	const struct oci_config *config;
@@ -9,8 +19,13 @@ struct inspection {
 	const char *state_root, *bundle;
 	const char *rootfs;  /* NULL if `explain` could not find it */
 	secret_list secrets; /* a sandbox's or a box's, with their files */
-	bool explain_only;   /* nothing will start, and the caller may lack privilege */
-	oci_strings unseen;  /* what `explain` could not look at */
+	/* Of a container that this one joins, if it has private users. `users` then starts as its namespace.
+	 */
+	const char *peer_id;
+	struct private_ids peer_ids;
+	struct held_users *users;
+	bool explain_only;  /* nothing will start, and the caller may lack privilege */
+	oci_strings unseen; /* what `explain` could not look at */
 };
 
 /* Fills in the facts about the machine, the image and the mounts. Those about the cgroup must be there. */

@@ -55,7 +55,6 @@ struct host_cache {
 	struct file_id root, dev, cgroups;
 	socket_places sockets;
 	oci_pairs mounts; /* from place to type, sorted */
-	owner_mappings owners;
 };
 
 static const struct kernel_filesystem *kernel_filesystem(const char *name, uint32_t magic)
@@ -171,6 +170,7 @@ static int inspect_below(struct host_cache *host, struct source_facts *source, s
 		struct statx status;
 		struct file_id id;
 
+		source->has_mounts_below = true;
 		if (filesystem)
 			file = (struct host_file){ .path = file.path,
 						   .kind = filesystem->kind,
@@ -218,6 +218,7 @@ static int classify(struct host_cache *host, const char *path, bool nofollow, st
 		file->kind = HOST_FILE_SOCKET;
 	} else if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) {
 		file->kind = HOST_FILE_DEVICE;
+		source->is_open_device = (status.st_mode & DEFFILEMODE) == DEFFILEMODE;
 		file->device = (struct device_number){ .type = S_ISCHR(status.st_mode) ? 'c' : 'b',
 						       .major = major(status.st_rdev),
 						       .minor = minor(status.st_rdev) };
@@ -248,9 +249,6 @@ static int inspect_directory(const struct inspection *inspection, const struct o
 	struct mount_options options;
 
 	mount_options_parse(mount, &options);
-	if (source_wants_owner_mapped(inspection->profile, inspection->config, mount, source) &&
-	    !config_namespace(inspection->config, NAMESPACE_USER))
-		TRY(inspect_owner(inspection, &host->owners, source, err));
 	if (!options.recursive)
 		return 0;
 	source->brings_rootfs = shows_rootfs(inspection->rootfs, source);
@@ -280,6 +278,8 @@ int inspect_sources(const struct inspection *inspection, struct source_facts *so
 			*source = (struct source_facts){ .error = -result };
 			continue;
 		}
+		source->is_in_rootfs =
+			inspection->rootfs && path_within(source->file.path, inspection->rootfs);
 		TRY(inspect_own_places(inspection, &host.own, source, err));
 		if (source->is_directory)
 			TRY(inspect_directory(inspection, mount, &host, source, err));

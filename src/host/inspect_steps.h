@@ -10,15 +10,11 @@ _must_check_ int inspect_sources(const struct inspection *inspection, struct sou
 /* Afterwards. `image` is NULL if the container's root will not show one. */
 void inspect_destinations(const struct oci_config *config, const char *image, struct source_facts *sources);
 
-/* The user namespaces made so far, so that volumes with one owner share one. */
-struct owner_mapping {
-	uint32_t uid, gid;
-	int fd;
-};
-typedef OCI_LIST(struct owner_mapping) owner_mappings;
-
-_must_check_ int inspect_owner(const struct inspection *inspection, owner_mappings *made,
-			       struct source_facts *source, struct error *err);
+/* Once the facts have the sources, the image and the peers. */
+_must_check_ int inspect_users(struct inspection *inspection, struct facts *facts, struct error *err);
+/* After that. */
+_must_check_ int inspect_owners(const struct inspection *inspection, const struct facts *facts,
+				struct source_facts *sources, struct error *err);
 
 /* After inspect_sources: which of them belong to a service of the image's. */
 _must_check_ int inspect_service_owners(const struct inspection *inspection, struct source_facts *sources,

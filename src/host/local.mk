@@ -2,6 +2,7 @@ noinst_LIBRARIES += libhost.a
 libhost_a_SOURCES = \
 	src/host/engine_libraries.c \
 	src/host/host.c src/host/host.h \
+	src/host/id_ranges.c src/host/id_ranges.h \
 	src/host/inspect.c src/host/inspect.h \
 	src/host/inspect_destinations.c \
 	src/host/inspect_machine.c \
@@ -9,6 +10,7 @@ libhost_a_SOURCES = \
 	src/host/inspect_sockets.c \
 	src/host/inspect_sources.c \
 	src/host/inspect_steps.h \
+	src/host/inspect_users.c \
 	src/host/own_places.c src/host/own_places.h \
 	src/host/profile_files.c src/host/profile_files.h \
 	src/host/secret_sources.c src/host/secret_sources.h \

@@ -21,6 +21,7 @@ liblinux_a_SOURCES = \
 	src/linux/cgroup/variant.c src/linux/cgroup/variant.h \
 	src/linux/hooks/hooks.c src/linux/hooks/hooks.h \
 	src/linux/namespaces/namespaces.c src/linux/namespaces/namespaces.h \
+	src/linux/namespaces/private_users.c src/linux/namespaces/private_users.h \
 	src/linux/namespaces/tunables.c \
 	src/linux/network/net_devices.c \
 	src/linux/network/network.h \
@@ -44,6 +45,7 @@ liblinux_a_SOURCES = \
 	src/linux/rootfs/filesystem.c \
 	src/linux/rootfs/hosts_file.c \
 	src/linux/rootfs/layers.c \
+	src/linux/rootfs/mapped_view.c \
 	src/linux/rootfs/mount.c \
 	src/linux/rootfs/overlay.c \
 	src/linux/rootfs/pivot.c \

@@ -6,6 +6,7 @@ libpolicy_a_SOURCES = \
 	src/policy/config/hook_stages.c src/policy/config/hook_stages.h \
 	src/policy/config/host_rules.c src/policy/config/host_rules.h \
 	src/policy/config/patterns.c src/policy/config/patterns.h \
+	src/policy/config/private_ids.c src/policy/config/private_ids.h \
 	src/policy/config/proxy.c src/policy/config/proxy.h \
 	src/policy/config/secret_rules.c src/policy/config/secret_rules.h \
 	src/policy/config/mount_options.c src/policy/config/mount_options.h \
@@ -44,5 +45,6 @@ libpolicy_a_SOURCES = \
 	src/policy/profile/rewrite_resources.c \
 	src/policy/profile/rewrite_root.c \
 	src/policy/profile/rewrite_secrets.c \
+	src/policy/profile/rewrite_users.c \
 	src/policy/profile/setting_values.c \
 	src/policy/profile/settings.c src/policy/profile/settings.h

@@ -34,6 +34,7 @@ static void plan_namespaces(const struct plan_inputs *inputs, struct plan *plan)
 	struct namespace_plan *namespaces = &plan->namespaces;
 
 	namespaces->spec = &plan->config->linux_;
+	namespaces->made_network = -1;
 	for (enum namespace_index index = 0; index < NAMESPACE_COUNT; index++) {
 		const struct oci_namespace *wanted = config_namespace(plan->config, index);
 
@@ -84,6 +85,8 @@ static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 		.shares_mounts = !config_namespace(config, NAMESPACE_MOUNT),
 		.in_user_namespace = inputs->in_user_namespace || config_namespace(config, NAMESPACE_USER),
 		.has_cgroup_namespace = config_namespace(config, NAMESPACE_CGROUP),
+		.user_namespace = inputs->policy->private_users ? inputs->user_namespace : -1,
+		.ids = inputs->policy->users.ids,
 		.propagation = mount_propagation_flags(config->linux_.rootfs_propagation),
 		.label = inputs->has_selinux ? config->linux_.mount_label : NULL,
 		.spec = &config->linux_,
@@ -94,7 +97,7 @@ static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 		const struct oci_mount *spec = relative_to_root(inputs, &config->mounts.items[i]);
 		struct mount_plan mount = { .spec = spec,
 					    .destination = path_clean(spec->destination),
-					    .owner_mapping = -1 };
+					    .id_mapping = -1 };
 
 		mount_options_parse(spec, &mount.options);
 		mount.source =
@@ -104,8 +107,12 @@ static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 
 			mount.judged_id = judged->id;
 			mount.pins = judged->pins;
+			/* A source in the image is found through the new root, which is mapped already. */
+			if (judged->id_mapped && !inputs->sources[i].is_in_rootfs)
+				mount.id_mapping = inputs->user_namespace;
 			if (judged->owner_as_root)
-				mount.owner_mapping = inputs->sources[i].owner_mapping;
+				mount.id_mapping = inputs->sources[i].owner_mapping;
+			mount.options.idmap_recursive |= judged->id_mapped;
 		}
 		LIST_APPEND(plan->rootfs.mounts, mount);
 	}
@@ -113,7 +120,7 @@ static void plan_rootfs(const struct plan_inputs *inputs, struct plan *plan)
 		struct mount_plan mount = { .spec = spec,
 					    .destination = spec->destination,
 					    .source = spec->source,
-					    .owner_mapping = -1,
+					    .id_mapping = -1,
 					    .for_engine = true };
 
 		mount_options_parse(spec, &mount.options);

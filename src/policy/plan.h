@@ -15,6 +15,7 @@
 struct namespace_plan {
 	int fresh;                    /* CLONE_NEW* flags */
 	int joined[NAMESPACE_COUNT];  /* descriptors, or -1 */
+	int made_network;             /* the fresh one, if the runtime has made it; else -1 */
 	const struct oci_linux *spec; /* for id maps and time offsets */
 };
 
@@ -25,8 +26,8 @@ struct mount_plan {
 	struct mount_options options;
 	struct file_id judged_id; /* what the source must still be; zero if it was not judged */
 	oci_strings pins;
-	int owner_mapping; /* the user namespace that shows its owner as root, or -1 */
-	bool for_engine;   /* one of the policy's `engine_files`, and not of the config's mounts */
+	int id_mapping;  /* the user namespace of `volume-owner` or of `userns` to id-map it with, or -1 */
+	bool for_engine; /* one of the policy's `engine_files`, and not of the config's mounts */
 };
 
 struct rootfs_plan {
@@ -34,6 +35,8 @@ struct rootfs_plan {
 	bool readonly, no_pivot;
 	bool shares_mounts; /* it stays in the host's mount namespace */
 	bool in_user_namespace, has_cgroup_namespace;
+	int user_namespace;     /* that of `userns`, or -1 */
+	struct private_ids ids; /* its ids */
 	uint32_t propagation;
 	const char *label; /* SELinux, if the host has it */
 	OCI_LIST(struct mount_plan) mounts;
@@ -59,6 +62,7 @@ struct plan_inputs {
 	const char *bundle, *rootfs;
 	const int *joined;                  /* one for each namespace */
 	int shared_network;                 /* another container's private namespace, or -1 */
+	int user_namespace;                 /* that of `userns`, or -1 */
 	const struct source_facts *sources; /* for their owner mappings */
 	bool starts_at_once;
 	bool in_user_namespace, has_selinux; /* the caller and its host */

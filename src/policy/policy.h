@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file_id.h"
 #include "libocispec/oci.h"
+#include "policy/config/private_ids.h"
 #include "policy/config/secret_rules.h"
 
 #define POLICY_FORMAT 2 /* the newest; format 2 adds the isolation */
@@ -77,6 +78,12 @@ struct box_policy {
 	layer_list layers;
 };
 
+/* The user namespace of `userns`. */
+struct users_policy {
+	struct private_ids ids;
+	bool owns_network; /* so that capabilities count there */
+};
+
 /* What a container is given in place of its secrets. All that share a network have the same. */
 struct secrets_policy {
 	secret_list list;
@@ -112,6 +119,7 @@ struct judged_source {
 
 	/* Only set-up needs these, so they are not saved. */
 	bool guarded;     /* agentbox's own directories in it are masked */
+	bool id_mapped;   /* with the user namespace of `userns` */
 	oci_strings pins; /* from its top: the directories and links that cannot be renamed or removed */
 };
 
@@ -146,6 +154,7 @@ struct policy {
 	bool sandbox; /* process 1 is agentbox's init, and the container ends with its one command */
 	/* It is in a user namespace of `userns`, in which no id is one of the host's accounts. */
 	bool private_users;
+	struct users_policy users;
 	/* The workload gets a loopback-only namespace, whichever one the config names. */
 	bool private_network;
 	bool gateway_resolves; /* names are looked up through the gateway */

@@ -62,6 +62,14 @@ static const struct field box_policy_fields[] = {
 };
 const struct schema box_policy_schema = SCHEMA(struct box_policy, box_policy_fields);
 
+static const struct field users_policy_fields[] = {
+	FIELD_UINT32(struct users_policy, ids.first, "firstId", REQUIRED),
+	FIELD_IDS(struct users_policy, ids.high, "highIds", OPTIONAL),
+	FIELD_BOOL(struct users_policy, owns_network, "ownsNetwork", OPTIONAL),
+	FIELD_END,
+};
+static const struct schema users_policy_schema = SCHEMA(struct users_policy, users_policy_fields);
+
 static const struct field monitor_policy_fields[] = {
 	FIELD_UINT64(struct monitor_policy, timeout_ms, "timeoutMs", REQUIRED),
 	FIELD_UINT64(struct monitor_policy, cpu_time_ms, "cpuTimeMs", REQUIRED),
@@ -110,6 +118,9 @@ static const struct field stored_fields[] = {
 	FIELD_OBJECT(struct stored_policy, policy.service, "service", OPTIONAL, service_policy),
 	FIELD_BOOL(struct stored_policy, policy.no_pivot, "noPivot", OPTIONAL),
 	FIELD_BOOL(struct stored_policy, policy.sandbox, "sandbox", OPTIONAL),
+	/* A release that lacks these two refuses the profile, which has `userns`. */
+	FIELD_BOOL(struct stored_policy, policy.private_users, "privateUsers", OPTIONAL),
+	FIELD_OBJECT(struct stored_policy, policy.users, "users", OPTIONAL, users_policy),
 	FIELD_BOOL(struct stored_policy, policy.private_network, "privateNetwork", REQUIRED),
 	FIELD_BOOL(struct stored_policy, policy.gateway_resolves, "gatewayResolves", OPTIONAL),
 	FIELD_ENUM(struct stored_policy, policy.isolation, "isolation", OPTIONAL, isolation_names),
@@ -151,7 +162,7 @@ int policy_from_json(const char *name, const struct json *root, struct policy *p
 
 	TRY(document_check_format(name, root, POLICY_FORMAT, err));
 	TRY(document_decode(&stored_schema, name, root, &stored, err));
-	TRY(profile_from_json(stored.profile, profile, err));
+	TRY(profile_from_container(stored.profile, profile, err));
 	TRY(changes_from_json(stored.changes, &stored.policy.changes, err));
 	*policy = stored.policy;
 	policy->profile = profile;

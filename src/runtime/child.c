@@ -13,6 +13,7 @@
 #include "linux/cgroup/cgroup.h"
 #include "linux/hooks/hooks.h"
 #include "linux/namespaces/namespaces.h"
+#include "linux/namespaces/private_users.h"
 #include "linux/network/network.h"
 #include "linux/rootfs/rootfs.h"
 #include "protocol/init_messages.h"
@@ -65,6 +66,7 @@ static int enter_namespaces(const struct child_context *context, int channel, st
 	struct namespace_plan remaining = *context->namespaces;
 
 	/* Meanwhile the runtime makes the cgroup. */
+	streams_map(&context->process);
 	TRY(namespaces_make_early(&remaining, err));
 	TRY(channel_expect(channel, MESSAGE_PROCEED, NULL, err));
 	TRY(cgroup_enter(context->cgroup, err));
@@ -95,8 +97,18 @@ static int attach_terminal(const struct child_context *context, int channel, str
 	/* A sandbox honours `2>file`. */
 	int last_stream = becomes_init(context) && !isatty(STDERR_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
 
-	TRY(process_open_terminal(context->process.plan->spec, last_stream, &master, err));
+	TRY(process_open_terminal(&context->process, last_stream, &master, err));
 	return channel_send(channel, SETUP_TERMINAL, 0, master, err);
+}
+
+/* A network that is shared with other ids keeps the range of groups that covers both. */
+static int set_sysctls(const struct plan *plan, struct error *err)
+{
+	const struct policy *policy = plan->policy;
+	bool shared_with_others = policy->private_network && !policy->users.owns_network;
+
+	return sysctls_set(plan->config->linux_.sysctl,
+			   shared_with_others ? &(struct private_ids){ 0 } : &policy->users.ids, err);
 }
 
 static int build_container(const struct child_context *context, struct child_fds *fds, struct error *err)
@@ -111,7 +123,7 @@ static int build_container(const struct child_context *context, struct child_fds
 	TRY(rootfs_assemble(&rootfs, plan->namespaces.joined[NAMESPACE_MOUNT] < 0, err));
 	/* sysfs and the sysctls must describe the workload's own network, so the decoy comes after them. */
 	if (plan->has_decoy_network) {
-		TRY(sysctls_set(plan->config->linux_.sysctl, err));
+		TRY(set_sysctls(plan, err));
 		TRY(network_enter_decoy(&fds->private_network, err));
 	}
 	if (plan_pauses_for_hooks(plan->config)) {
@@ -121,7 +133,7 @@ static int build_container(const struct child_context *context, struct child_fds
 	}
 	/* Otherwise after the hooks, which may add the interface that a sysctl names. */
 	if (!plan->has_decoy_network)
-		TRY(sysctls_set(plan->config->linux_.sysctl, err));
+		TRY(set_sysctls(plan, err));
 	TRY(rootfs_enter(&rootfs, err));
 	TRY(attach_terminal(context, fds->channel, err));
 	if (plan->config->process.terminal)
@@ -132,8 +144,12 @@ static int build_container(const struct child_context *context, struct child_fds
 
 static int become_user(struct child_context *context, const struct child_fds *fds, struct error *err)
 {
-	const int keep[] = { fds->channel, fds->private_network, context->start_socket,
-			     context->init_stream.in, context->init_stream.out };
+	const int keep[] = { fds->channel,
+			     fds->private_network,
+			     context->start_socket,
+			     context->init_stream.in,
+			     context->init_stream.out,
+			     context->process.user_namespace };
 	bool filter_needs_admin =
 		context->filters.engine.code && !context->process.plan->spec->no_new_privileges;
 	/*
@@ -242,6 +258,8 @@ static int confine(const struct child_context *context, struct child_fds *fds, s
 static int set_up(struct child_context *context, struct child_fds *fds, struct error *err)
 {
 	TRY(enter_namespaces(context, fds->channel, err));
+	if (context->policy->private_users)
+		TRY(private_users_own_new_files(&context->process.ids, err));
 	TRY(context->plan ? build_container(context, fds, err) : attach_terminal(context, fds->channel, err));
 	TRY(become_user(context, fds, err));
 	TRY(announce_ready(context, fds, err));

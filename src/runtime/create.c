@@ -11,7 +11,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "host/id_ranges.h"
 #include "linux/hooks/hooks.h"
+#include "linux/namespaces/private_users.h"
 #include "linux/network/network.h"
 #include "linux/rdt/rdt.h"
 #include "linux/rootfs/rootfs.h"
@@ -89,6 +91,7 @@ static int prepare(struct creation *creation, struct filters *filters, struct er
 		.rootfs = decision->rootfs,
 		.joined = decision->joined,
 		.shared_network = -1,
+		.user_namespace = decision->users.namespace,
 		.sources = decision->sources,
 		.starts_at_once = request->starts_at_once,
 		.in_user_namespace = host_in_user_namespace(),
@@ -144,6 +147,19 @@ static int record_draft(struct creation *creation, struct error *err)
 	return container_save(creation->container, err);
 }
 
+static int lease_ids(struct creation *creation, struct error *err)
+{
+	struct decision *decision = &creation->decision;
+	_cleanup_close_ int reservation = fd_take(&decision->users.reservation), peer = -1;
+
+	TRY(id_range_lease(decision->policy.users.ids.first, creation->container->dir, err));
+	/* If the peer still lives, it has had its lease throughout, and nobody else was given the range. */
+	if (reservation < 0 && container_open_init(&decision->users_peer, &peer, err) < 0)
+		return fail_within(err, "cannot share the user namespace of container %s",
+				   decision->users_peer.id);
+	return 0;
+}
+
 static int listen_for_start(const struct container *container, int *socket, struct error *err)
 {
 	*socket = socket_bind(container->dir, START_SOCKET, SOCK_SEQPACKET);
@@ -157,7 +173,7 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 	const struct policy *policy = &creation->decision.policy;
 	struct container *container = creation->container;
 	_cleanup_(pipe_pair_close) struct pipe_pair init_stream = PIPE_PAIR_INIT;
-	_cleanup_close_ int start_socket = -1;
+	_cleanup_close_ int start_socket = -1, network = -1;
 	int cgroup_fd = -1;
 
 	if (!creation->request->starts_at_once)
@@ -168,6 +184,9 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 		TRY(notify_listen(container, &creation->init->notify, err));
 	if (policy->sandbox)
 		TRY(pipe_pairs_make(policy->box.directory, &creation->init_stream, &init_stream, err));
+	if (policy->private_users && namespace_is_fresh(&creation->plan.namespaces, NAMESPACE_NETWORK))
+		TRY(private_users_make_network(creation->decision.users.namespace, &network, err));
+	creation->plan.namespaces.made_network = network;
 	*context = (struct child_context){
 		.container = container,
 		.policy = policy,
@@ -177,6 +196,8 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 		.process = { .plan = &creation->plan.process,
 			     .passed_fds = creation->request->attachment.passed_fds,
 			     .hardened = policy->hardened,
+			     .ids = policy->users.ids,
+			     .user_namespace = creation->decision.users.namespace,
 			     .has_no_program = policy->box.directory },
 		.filters = context->filters,
 		.plan = &creation->plan,
@@ -251,6 +272,8 @@ static int build(struct creation *creation, struct child_context *context, struc
 	struct child *init = creation->init;
 
 	TRY(record_draft(creation, err));
+	if (creation->decision.policy.private_users)
+		TRY(lease_ids(creation, err));
 	TRY(helpers_start_tls_proxy(creation, err));
 	if (container->state.scratch_in_rootfs)
 		TRY(engine_scratch_mount(&creation->plan.rootfs, container->state.id, err));
@@ -315,6 +338,7 @@ static void undo(const struct creation *creation, bool announced)
 static void creation_close(struct creation *creation)
 {
 	helper_programs_close(&creation->programs);
+	held_users_close(&creation->decision.users);
 	pipe_pair_close(&creation->init_stream);
 	fd_close(&creation->to_tls_proxy);
 	fd_close(&creation->tls_proxy_events);
@@ -328,6 +352,7 @@ int container_create(const struct create_request *request, struct container *con
 		.container = container,
 		.init = init,
 		.helpers = helpers,
+		.decision.users = HELD_USERS_INIT,
 		.programs = HELPER_PROGRAMS_INIT,
 		.to_tls_proxy = -1,
 		.tls_proxy_events = -1,

@@ -104,6 +104,7 @@ static int decide(const struct decision_request *request, struct decision *decis
 		.state_root = request->state_root,
 		.bundle = request->bundle,
 		.secrets = request->caller.layout ? request->caller.layout->secrets : (secret_list){ 0 },
+		.users = &decision->users,
 		.explain_only = request->explain_only,
 	};
 	struct policy *policy = &decision->policy;
@@ -140,7 +141,7 @@ static int decide(const struct decision_request *request, struct decision *decis
 
 int policy_decide(const struct decision_request *request, struct decision *decision, struct error *err)
 {
-	*decision = (struct decision){ .joined[0 ... NAMESPACE_COUNT - 1] = -1 };
+	*decision = (struct decision){ .joined[0 ... NAMESPACE_COUNT - 1] = -1, .users = HELD_USERS_INIT };
 
 	int result = decide(request, decision, err);
 
@@ -148,5 +149,7 @@ int policy_decide(const struct decision_request *request, struct decision *decis
 	for (enum namespace_index index = 0; index < NAMESPACE_COUNT; index++)
 		if (result < 0 || !joined_path(&decision->policy.config, index))
 			fd_close(&decision->joined[index]);
+	if (result < 0 || !decision->policy.private_users || request->explain_only)
+		held_users_close(&decision->users);
 	return result;
 }

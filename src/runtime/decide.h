@@ -26,12 +26,14 @@ struct decision {
 	int joined[NAMESPACE_COUNT];
 	/* The container whose private network this one shares; its id is NULL if there is none. */
 	struct state network_peer;
+	struct held_users users;
+	struct state users_peer; /* whose user namespace that is, unless it is reserved */
 };
 
 /* Refusals are not failures here: they are among the policy's changes. */
 _must_check_ int policy_decide(const struct decision_request *request, struct decision *decision,
 			       struct error *err);
 
-/* peers.c: who else has the namespaces that the config joins. Fills in the network peer. */
+/* peers.c: who else has the namespaces that the config joins. Fills in the two peers. */
 _must_check_ int peers_inspect(struct inspection *inspection, struct decision *decision, struct facts *facts,
 			       struct error *err);

@@ -103,11 +103,12 @@ int container_exec(const struct container *container, const struct policy *polic
 		   const struct exec_request *request, struct child *child, struct error *err)
 {
 	_cleanup_(namespaces_close) struct namespace_plan namespaces = { .joined[0 ... NAMESPACE_COUNT - 1] =
-										 -1 };
+										 -1,
+									 .made_network = -1 };
 	const struct oci_config *config = &policy->config;
 	struct facts facts = { .root_is_host_root = host_root_is_real(), .most_tasks = host_most_tasks() };
 	struct oci_process process = request->process;
-	_cleanup_close_ int root = -1;
+	_cleanup_close_ int root = -1, users = -1;
 	struct process_plan plan;
 
 	TRY(host_check_kernel(err));
@@ -118,7 +119,9 @@ int container_exec(const struct container *container, const struct policy *polic
 	TRY(attachment_check(&request->attachment, &process, err));
 	TRY(process_plan_make(config, &process, &plan, err));
 	TRY(open_namespaces(&container->state, config, &namespaces, &root, err));
-	unmapped_view_choose(policy, container->state.bundle, &process.user,
+	if (policy->private_users)
+		TRY(container_open_private_users(&container->state, &users, err));
+	unmapped_view_choose(policy, container->state.bundle, &process.user, users,
 			     &namespaces.joined[NAMESPACE_MOUNT]);
 
 	struct child_context context = {
@@ -128,7 +131,9 @@ int container_exec(const struct container *container, const struct policy *polic
 		.namespaces = &namespaces,
 		.process = { .plan = &plan,
 			     .passed_fds = request->attachment.passed_fds,
-			     .hardened = policy->hardened },
+			     .hardened = policy->hardened,
+			     .ids = policy->users.ids,
+			     .user_namespace = users },
 		.start_socket = -1,
 		.root = root,
 		.init_stream = PIPE_PAIR_INIT,

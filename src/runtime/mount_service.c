@@ -10,7 +10,7 @@
 
 static int open_mapping(const struct mount_plan *mount, pid_t init, int *user_namespace, struct error *err)
 {
-	*user_namespace = mount->owner_mapping;
+	*user_namespace = mount->id_mapping;
 	if (!mount->options.idmap)
 		return 0;
 	if (mount->spec->uid_mappings.count > 0)

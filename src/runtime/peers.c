@@ -44,9 +44,10 @@ static int find_gateway(const char *state_root, state_list peers, struct namespa
 	return 0;
 }
 
-static int inspect_namespace(const char *state_root, enum namespace_index index, struct decision *decision,
-			     struct namespace_facts *facts, struct error *err)
+static int inspect_namespace(struct inspection *inspection, enum namespace_index index,
+			     struct decision *decision, struct namespace_facts *facts, struct error *err)
 {
+	const char *state_root = inspection->state_root;
 	const struct namespace_type *type = &namespace_types[index];
 	struct stat joined, own;
 	state_list peers = { 0 };
@@ -71,6 +72,14 @@ static int inspect_namespace(const char *state_root, enum namespace_index index,
 	facts->peer = policy.profile;
 	facts->peer_secrets = policy.secrets;
 	facts->peer_id = peer->id;
+	facts->peer_users = policy.users;
+	if (policy.private_users && !inspection->peer_id) {
+		if (container_open_private_users(peer, &decision->users.namespace, err) < 0)
+			return fail_within(err, "cannot share the user namespace of container %s", peer->id);
+		decision->users_peer = *peer;
+		inspection->peer_id = peer->id;
+		inspection->peer_ids = policy.users.ids;
+	}
 	facts->peer_has_private_network = peer->private_network != 0;
 	if (index != NAMESPACE_NETWORK || !facts->peer_has_private_network)
 		return 0;
@@ -95,7 +104,7 @@ int peers_inspect(struct inspection *inspection, struct decision *decision, stru
 
 		namespace->unknown = decision->joined[*index] < 0;
 		if (!namespace->unknown &&
-		    inspect_namespace(inspection->state_root, *index, decision, namespace, err) < 0) {
+		    inspect_namespace(inspection, *index, decision, namespace, err) < 0) {
 			TRY(inspection_tolerate(inspection, err));
 			namespace->unknown = true;
 		}

@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "base/log.h"
+#include "host/id_ranges.h"
 #include "linux/hooks/hooks.h"
 #include "linux/rdt/rdt.h"
 #include "linux/rootfs/rootfs.h"
@@ -132,6 +133,7 @@ int container_teardown(struct container *container, struct error *err)
 			log_warning("cannot run the poststop hooks: %s", err->message);
 		policy.config.hooks = (struct oci_hooks){ 0 };
 	}
+	TRY(id_range_release(container->dir, err));
 	TRY(container_remove(container, err));
 	container_unlock(container);
 	return hooks_run(&context, HOOK_POSTSTOP, err);

@@ -72,6 +72,25 @@ int id_maps_write(pid_t pid, oci_id_mappings uids, oci_id_mappings gids, struct 
 	return write_map("gid", pid, gids, err);
 }
 
+static int exit_at_once(void *unused)
+{
+	(void)unused;
+	return 0;
+}
+
+static int map_holder(const struct task *holder, oci_id_mappings uids, oci_id_mappings gids, int *fd,
+		      struct error *err)
+{
+	TRY(id_maps_write(holder->pid, uids, gids, err));
+
+	int namespace = procfs_follow(text_format("%d/ns", holder->pid), "user", O_RDONLY);
+
+	if (namespace < 0)
+		return fail_code(err, namespace, "cannot open the user namespace for an id-mapped mount");
+	*fd = namespace;
+	return 0;
+}
+
 int user_namespace_make(oci_id_mappings uids, oci_id_mappings gids, int *fd, struct error *err)
 {
 	_cleanup_(task_end) struct task holder = TASK_INIT;
@@ -83,12 +102,14 @@ int user_namespace_make(oci_id_mappings uids, oci_id_mappings gids, int *fd, str
 			pause();
 		_exit(0);
 	}
-	TRY(id_maps_write(holder.pid, uids, gids, err));
+	return map_holder(&holder, uids, gids, fd, err);
+}
 
-	int namespace = procfs_follow(text_format("%d/ns", holder.pid), "user", O_RDONLY);
+/* A zombie keeps its user namespace, and costs no copy of our memory. But its files are the real root's. */
+int user_namespace_make_as_root(oci_id_mappings mappings, int *fd, struct error *err)
+{
+	_cleanup_(task_reap) struct task holder = TASK_INIT;
 
-	if (namespace < 0)
-		return fail_code(err, namespace, "cannot open the user namespace for an id-mapped mount");
-	*fd = namespace;
-	return 0;
+	TRY(task_spawn_with(exit_at_once, NULL, CLONE_NEWUSER, &holder, err));
+	return map_holder(&holder, mappings, mappings, fd, err);
 }

@@ -10,3 +10,5 @@
 _must_check_ int id_maps_write(pid_t pid, oci_id_mappings uids, oci_id_mappings gids, struct error *err);
 /* A user namespace with no process in it, for an id-mapped mount. */
 _must_check_ int user_namespace_make(oci_id_mappings uids, oci_id_mappings gids, int *fd, struct error *err);
+/* The same, and quicker, for the real root. Uids and gids are mapped alike. */
+_must_check_ int user_namespace_make_as_root(oci_id_mappings mappings, int *fd, struct error *err);

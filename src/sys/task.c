@@ -27,6 +27,13 @@ void task_close(struct task *task)
 	fd_close(&task->pidfd);
 }
 
+static int fail_to_clone(uint64_t flags, struct error *err)
+{
+	if ((flags & CLONE_NEWUSER) && (errno == EPERM || errno == ENOSPC))
+		return fail_errno(err, "cannot make a user namespace (see `agentbox doctor`)");
+	return fail_errno(err, "cannot start a process");
+}
+
 int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *err)
 {
 	int pidfd = -1;
@@ -41,26 +48,31 @@ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *
 	if (pid < 0 && errno == ENOSYS)
 		return fail(err, ENOSYS,
 			    "a seccomp filter hides clone3, as in an ordinary container; " NESTING_REMEDY);
-	if (pid < 0 && (flags & CLONE_NEWUSER) && (errno == EPERM || errno == ENOSPC))
-		return fail_errno(err, "cannot make a user namespace (see `agentbox doctor`)");
 	if (pid < 0)
-		return fail_errno(err, "cannot start a process");
+		return fail_to_clone(flags, err);
 	*child = (struct task){ .pid = (pid_t)pid, .pidfd = pid > 0 ? pidfd : -1 };
 	return 0;
 }
 
 int task_spawn(int (*run)(void *argument), void *argument, struct task *child, struct error *err)
 {
-	_Alignas(16) static char stack[64 * KIB];
-	int flags = CLONE_VFORK | CLONE_PIDFD | SIGCHLD, pidfd = -1;
+	return task_spawn_with(run, argument, 0, child, err);
+}
 
+int task_spawn_with(int (*run)(void *argument), void *argument, int flags, struct task *child,
+		    struct error *err)
+{
+	_Alignas(16) static char stack[64 * KIB];
+	int pidfd = -1;
+
+	flags |= CLONE_VFORK | CLONE_PIDFD | SIGCHLD;
 #ifndef SANITIZED /* which would leave the child's frames marked in our memory */
 	flags |= CLONE_VM;
 #endif
 	pid_t pid = clone(run, stack + sizeof(stack), flags, argument, &pidfd);
 
 	if (pid < 0)
-		return fail_errno(err, "cannot start a process");
+		return fail_to_clone((uint64_t)flags, err);
 	*child = (struct task){ .pid = pid, .pidfd = pidfd };
 	return 0;
 }

@@ -32,6 +32,9 @@ _must_check_ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, s
  */
 _must_check_ int task_spawn(int (*run)(void *argument), void *argument, struct task *child,
 			    struct error *err);
+/* The same, with more of clone's flags. */
+_must_check_ int task_spawn_with(int (*run)(void *argument), void *argument, int flags, struct task *child,
+				 struct error *err);
 /* Migrates a new child off our processor, so that both run at once. Its affinity stays as it was. */
 void task_move_to_other_cpu(pid_t pid);
 /* Reaps a child. Returns its exit status, or 128 plus the signal that ended it. */

@@ -17,7 +17,8 @@ _must_check_ int namespaces_make_early(struct namespace_plan *plan, struct error
 _must_check_ int namespaces_enter(const struct namespace_plan *plan, int channel, struct error *err);
 
 _must_check_ int host_names_set(const struct oci_config *config, struct error *err);
-_must_check_ int sysctls_set(oci_pairs sysctls, struct error *err);
+/* Groups in their values are taken to be among `ids`. */
+_must_check_ int sysctls_set(oci_pairs sysctls, const struct private_ids *ids, struct error *err);
 
 /* Whether `fd` is the namespace that the caller is in. */
 bool namespace_is_current(int fd, enum namespace_index index);

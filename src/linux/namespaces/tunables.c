@@ -2,6 +2,7 @@
 #include "linux/namespaces/namespaces.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/list.h"
 #include "base/text.h"
@@ -18,12 +19,39 @@ int host_names_set(const struct oci_config *config, struct error *err)
 	return 0;
 }
 
-int sysctls_set(oci_pairs sysctls, struct error *err)
+/* The kernel reads the range as the writer's ids, and we are still the host's root. */
+static const char *ping_groups_on_host(const char *range, const struct private_ids *ids)
+{
+	oci_strings ends = strings_split(range, " \t\n");
+	uint64_t first, last;
+
+	if (!ids->first || ends.count != 2 || !parse_uint(ends.items[0], INT32_MAX, &first) ||
+	    !parse_uint(ends.items[1], INT32_MAX, &last) || first > last)
+		return range;
+
+	oci_id_mappings mappings = private_ids_mappings(ids);
+	uint32_t lowest = INT32_MAX, highest = 0;
+
+	FOR_EACH (mapping, mappings) {
+		uint64_t from = MAX(first, mapping->container_id),
+			 to = MIN(last, (uint64_t)mapping->container_id + mapping->size - 1);
+
+		if (from <= to) {
+			lowest = MIN(lowest, id_on_host(ids, (uint32_t)from));
+			highest = MAX(highest, id_on_host(ids, (uint32_t)to));
+		}
+	}
+	return text_format("%u %u", lowest, highest);
+}
+
+int sysctls_set(oci_pairs sysctls, const struct private_ids *ids, struct error *err)
 {
 	FOR_EACH (setting, sysctls) {
 		const char *path = sysctl_path(setting->key), *value = setting->value;
 		int result;
 
+		if (text_equal(path, "net/ipv4/ping_group_range"))
+			value = ping_groups_on_host(value, ids);
 		/* Only the host's root may write this file, but the system call works in a user namespace. */
 		if (text_equal(path, "kernel/domainname"))
 			result = setdomainname(value, strlen(value)) < 0 ? negative_errno() : 0;

@@ -5,10 +5,12 @@
 #include "linux/process/process_steps.h"
 
 #include <grp.h>
+#include <sched.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/list.h"
 #include "base/text.h"
 #include "sys/procfs.h"
 #include "sys/task.h"
@@ -31,7 +33,12 @@ int groups_apply(const struct process *process, struct error *err)
 	/* A hardened profile refuses the request, but the saved config of an earlier release may hold it. */
 	if (process->plan->keeps_groups && !process->hardened)
 		return 0;
-	if (setgroups(user->additional_gids.count, user->additional_gids.items) == 0)
+
+	oci_ids groups = { 0 };
+
+	FOR_EACH (gid, user->additional_gids)
+		LIST_APPEND(groups, id_on_host(&process->ids, *gid));
+	if (setgroups(groups.count, groups.items) == 0)
 		return 0;
 
 	int code = errno;
@@ -86,6 +93,10 @@ int credentials_apply(const struct process *process, struct error *err)
 	const struct capability_sets *sets = &process->plan->capabilities;
 	const struct oci_user *user = &process->plan->spec->user;
 
+	/* Entering it gives a full bounding set, so it comes first. */
+	if (process->ids.first &&
+	    (setns(process->user_namespace, CLONE_NEWUSER) < 0 || close(process->user_namespace) < 0))
+		return fail_errno(err, "cannot enter the user namespace");
 	TRY(limit_bounding_set(sets->bounding, err));
 	if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0 || setresgid(user->gid, user->gid, user->gid) < 0 ||
 	    setresuid(user->uid, user->uid, user->uid) < 0 || prctl(PR_SET_KEEPCAPS, 0, 0, 0, 0) < 0)

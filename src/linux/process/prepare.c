@@ -70,7 +70,7 @@ int process_prepare(struct process *process, const int *keep, size_t keep_count,
 	TRY(attributes_apply(process->plan, err));
 	TRY(labels_apply(spec, err));
 	TRY(fill_in_home(spec->user.uid, &env, err));
-	TRY(streams_prepare(&spec->user, err));
+	TRY(streams_prepare(process, err));
 	TRY(groups_apply(process, err));
 
 	/* From here on paths are the workload's, and must find nothing of the host's in /proc/self/fd. */

@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include "policy/config/private_ids.h"
 #include "policy/process_plan.h"
 
 struct process {
@@ -13,6 +14,8 @@ struct process {
 	int passed_fds; /* how many descriptors from 3 up are the workload's, if the caller passed them */
 	bool has_no_program; /* a box's init, whose `program` is the working directory */
 	bool hardened;
+	struct private_ids ids;  /* of `userns` */
+	int user_namespace;      /* theirs, or -1; it must be among the descriptors to keep */
 	bool keeps_admin;        /* CAP_SYS_ADMIN, from process_prepare until process_drop_admin */
 	const char *usable_home; /* if set, any other HOME that cannot be written becomes /tmp */
 	const char *wasm_engine; /* if set, the program is a module for the engine at that path on the host */
@@ -31,11 +34,13 @@ _must_check_ int process_set_cpus(pid_t pid, const struct bitmap *cpus, struct e
 /* The one that the container with this id shares, or with a NULL id one of its own. */
 _must_check_ int process_join_keyring(const struct process_plan *plan, const char *id, struct error *err);
 
+/* While still in the caller's mount namespace: lets private users open the caller's streams again. */
+void streams_map(const struct process *process);
 /* A new pty becomes the controlling terminal, and the standard streams up to `last_stream`. */
-_must_check_ int process_open_terminal(const struct oci_process *spec, int last_stream, int *master,
+_must_check_ int process_open_terminal(const struct process *process, int last_stream, int *master,
 				       struct error *err);
 
-/* Closes procfs and every descriptor of ours but `keep`, becomes the user, and finds the program. */
+/* Closes procfs and our descriptors but `keep`, becomes the user in its namespace, and finds the program. */
 _must_check_ int process_prepare(struct process *process, const int *keep, size_t keep_count,
 				 struct error *err);
 

@@ -89,17 +89,34 @@ static int clone_image(struct rootfs *rootfs, const struct root *image, struct e
 	return result < 0 ? fail_code(err, result, "cannot bind it") : 0;
 }
 
-static int make_root(struct rootfs *rootfs, const struct root *image, scratch_places *places,
-		     struct error *err)
+/* Makes the scratch space on the image, which is then replaced by its id-mapped view. */
+static int map_image(struct rootfs *rootfs, struct root *image, struct error *err)
+{
+	_cleanup_close_ int view = -1;
+
+	if (rootfs->plan->policy->root.kind != ROOT_EMPTY)
+		TRY(mapped_view_make(rootfs, image->fd, true, &view, err));
+	TRY(scratch_make(rootfs, image->fd, err));
+	TRY(layers_map(rootfs, err));
+	if (view < 0)
+		return 0;
+	root_close(image);
+	image->fd = fd_take(&view);
+	return scratch_hold(rootfs, "image", image->fd, err);
+}
+
+static int make_root(struct rootfs *rootfs, struct root *image, scratch_places *places, struct error *err)
 {
 	const struct policy *policy = rootfs->plan->policy;
 	bool is_made = policy->root.kind == ROOT_AS_GIVEN || policy->scratch.in_engine_root;
 
+	if (policy->private_users)
+		TRY(map_image(rootfs, image, err));
 	if (is_made)
 		TRY(clone_image(rootfs, image, err));
 	if (!policy->scratch.in_engine_root && policy->root.kind != ROOT_EMPTY)
 		TRY(scratch_open_lowers(image, places, err));
-	if (policy->hardened)
+	if (policy->hardened && rootfs->scratch < 0)
 		TRY(scratch_make(rootfs, image->fd, err));
 	if (!is_made)
 		TRY(scratch_make_root(rootfs, image, &rootfs->root.fd, err));

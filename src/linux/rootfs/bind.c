@@ -110,7 +110,7 @@ static int open_target(const struct rootfs *rootfs, const struct mount_plan *mou
 int bind_take_source(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
 		     struct error *err)
 {
-	int mapping = mount->owner_mapping;
+	int mapping = mount->id_mapping;
 	int result = mount->options.idmap ? -EACCES : bind_clone_source(mount, mapping, tree, err);
 
 	if (result == -EACCES)

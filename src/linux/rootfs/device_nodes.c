@@ -93,8 +93,10 @@ static int make_node(const struct rootfs *rootfs, const struct device_node *node
 		return bind_node(rootfs, node, dir, name, err);
 
 	if (mknodat(dir, name, node->mode, makedev(node->major, node->minor)) == 0) {
-		if ((node->uid || node->gid) &&
-		    fchownat(dir, name, node->uid, node->gid, AT_SYMLINK_NOFOLLOW) < 0)
+		const struct private_ids *ids = &rootfs->plan->ids;
+
+		if ((node->uid || node->gid) && fchownat(dir, name, id_on_host(ids, node->uid),
+							 id_on_host(ids, node->gid), AT_SYMLINK_NOFOLLOW) < 0)
 			return fail_errno(err, "cannot set its owner");
 		return 0;
 	}

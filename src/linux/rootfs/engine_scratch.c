@@ -92,6 +92,8 @@ static int mount_in_child(const void *argument, int *new_root, struct error *err
 		return fail_code(err, engine, "cannot open the engine's mount namespace");
 	umask(0);
 	plan.in_user_namespace = host_in_user_namespace();
+	/* The engine sees the image's own ids. The container maps the scratch space along with the root. */
+	plan.ids = (struct private_ids){ 0 };
 	rootfs.scratch_name = name_for(request->id);
 	TRY(root_open(plan.path, &rootfs.root, err));
 	TRY(make_trees(&rootfs, &places, new_root, err));

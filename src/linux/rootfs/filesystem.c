@@ -29,6 +29,16 @@ static bool starts_writable(const struct mount_plan *mount)
 	return is_type(mount, "tmpfs");
 }
 
+/* The kernel reads an id as the mounter's, and we are still the host's root. */
+static const char *with_host_id(const struct private_ids *ids, const char *parameter)
+{
+	uint32_t id;
+
+	return ids->first && mount_parameter_id(parameter, &id)
+		       ? text_format("%.4s%u", parameter, id_on_host(ids, id))
+		       : parameter;
+}
+
 static oci_strings parameters_for(const struct rootfs *rootfs, const struct mount_plan *mount)
 {
 	oci_strings parameters = { 0 };
@@ -45,7 +55,7 @@ static oci_strings parameters_for(const struct rootfs *rootfs, const struct moun
 	if ((mount->options.top.set & MOUNT_ATTR_RDONLY) && !starts_writable(mount))
 		LIST_APPEND(parameters, "ro");
 	FOR_EACH (parameter, mount->options.filesystem)
-		LIST_APPEND(parameters, *parameter);
+		LIST_APPEND(parameters, with_host_id(&rootfs->plan->ids, *parameter));
 	if (is_type(mount, "proc") || is_type(mount, "sysfs") || is_type(mount, "mqueue"))
 		return parameters;
 	return mount_with_label(rootfs, parameters);

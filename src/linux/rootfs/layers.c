@@ -20,6 +20,18 @@ int layers_open(struct rootfs *rootfs, struct error *err)
 	return 0;
 }
 
+int layers_map(struct rootfs *rootfs, struct error *err)
+{
+	if (rootfs->box < 0)
+		return 0;
+
+	_cleanup_close_ int plain = fd_take(&rootfs->box);
+
+	if (mapped_view_make(rootfs, plain, false, &rootfs->box, err) < 0)
+		return fail_within(err, "%s", rootfs->plan->policy->box.directory);
+	return scratch_hold(rootfs, "box", rootfs->box, err);
+}
+
 int layer_open_upper(const struct rootfs *rootfs, const char *name, int model, mode_t mode,
 		     struct upper *upper, struct error *err)
 {
@@ -45,15 +57,9 @@ int layer_open_upper(const struct rootfs *rootfs, const char *name, int model, m
 static int cover(const struct rootfs *rootfs, const struct layer *layer, int *tree, struct error *err)
 {
 	_cleanup_(upper_close) struct upper upper = UPPER_INIT;
-	const char *name = text_format("lower-%s", layer->name);
 	_cleanup_close_ int lower = fd_take(tree);
-	_cleanup_close_ int place =
-		mkdirat(rootfs->scratch, name, 0700) < 0 ? -1 : openat(rootfs->scratch, name, OPEN_PLACE);
 
-	if (place < 0)
-		return fail_errno(err, "cannot make a scratch directory");
-	/* Before Linux 6.15, only an attached mount can be a layer. The container's root covers this one. */
-	TRY(mount_attach(lower, place, err));
+	TRY(scratch_hold(rootfs, text_format("lower-%s", layer->name), lower, err));
 	TRY(layer_open_upper(rootfs, layer->name, lower, 0, &upper, err));
 
 	int result = overlay_make(rootfs, lower, &upper, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, tree, err);

@@ -21,7 +21,8 @@ int upper_take_after(int parent, const char *name, int model, mode_t mode, struc
 	struct stat image;
 
 	if (fstat(model, &image) < 0 ||
-	    (fchownat(parent, name, image.st_uid, image.st_gid, 0) < 0 && errno != EINVAL) ||
+	    (fchownat(parent, name, image.st_uid, image.st_gid, 0) < 0 && errno != EINVAL &&
+	     errno != EOVERFLOW) ||
 	    fchmodat(parent, name, mode ?: (image.st_mode & ALLPERMS) | S_IWUSR, 0) < 0)
 		return fail_errno(err, "cannot copy its owner and mode");
 	return 0;

@@ -57,9 +57,10 @@ _must_check_ int engine_scratch_mount(const struct rootfs_plan *plan, const char
 /* Safe to repeat, and after a mount that was cut short. */
 _must_check_ int engine_scratch_unmount(const char *rootfs, const char *id, struct error *err);
 
-/* For `exec`: replaces the mount namespace, if a mapping of `volume-owner`'s would hinder this user. */
+/* For `exec`: replaces the mount namespace, if a mapping of `volume-owner`'s would hinder this user.
+ * `user_namespace` is that of `userns`, or -1. */
 void unmapped_view_choose(const struct policy *policy, const char *bundle, const struct oci_user *user,
-			  int *namespace);
+			  int user_namespace, int *namespace);
 
 /* With O_PATH, and only if it is still the file that the profile judged. */
 _must_check_ int bind_open_source(const struct mount_plan *mount, int *source, struct error *err);

@@ -50,6 +50,12 @@ _must_check_ int devices_populate(const struct rootfs *rootfs, struct error *err
 /* Opens the container's /dev/null with O_PATH. -ENODEV if it is not the null device. */
 _must_check_ int device_open_null(const struct rootfs *rootfs);
 
+/* mapped_view.c */
+
+/* A detached copy of a directory, id-mapped for `userns`. */
+_must_check_ int mapped_view_make(const struct rootfs *rootfs, int directory, bool recursive, int *view,
+				  struct error *err);
+
 /* overlay.c */
 
 /* Where changes go. */
@@ -67,9 +73,11 @@ _must_check_ int upper_take_after(int parent, const char *name, int model, mode_
 _must_check_ int overlay_make(const struct rootfs *rootfs, int lower, const struct upper *upper,
 			      uint64_t attributes, int *tree, struct error *err);
 
-/* layers.c: a box's own files. The first two do nothing for any other container. */
+/* layers.c: a box's own files. The first three do nothing for any other container. */
 
 _must_check_ int layers_open(struct rootfs *rootfs, struct error *err);
+/* Under `userns`, once there is a scratch space: goes on through an id-mapped view of them. */
+_must_check_ int layers_map(struct rootfs *rootfs, struct error *err);
 /* If that mount is a layer, replaces its detached `tree` by an overlay on it. */
 _must_check_ int layer_cover_bind(const struct rootfs *rootfs, const struct mount_plan *mount, int *tree,
 				  struct error *err);
@@ -111,6 +119,9 @@ void scratch_places_close(scratch_places *places);
 _must_check_ int scratch_open_lowers(const struct root *image, scratch_places *places, struct error *err);
 /* Attaches the profile's tmpfs at `place`, where the root will then cover it. */
 _must_check_ int scratch_make(struct rootfs *rootfs, int place, struct error *err);
+/* Attaches a mount in that tmpfs. Before Linux 6.15, only an attached one can be a layer, or be bound from.
+ */
+_must_check_ int scratch_hold(const struct rootfs *rootfs, const char *name, int tree, struct error *err);
 /* Makes a detached root whose changes go to that tmpfs: an overlay on the image, or a new directory. */
 _must_check_ int scratch_make_root(const struct rootfs *rootfs, const struct root *image, int *tree,
 				   struct error *err);

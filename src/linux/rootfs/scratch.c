@@ -87,6 +87,14 @@ static int make_directory(const struct rootfs *rootfs, const char *name, mode_t 
 	return 0;
 }
 
+int scratch_hold(const struct rootfs *rootfs, const char *name, int tree, struct error *err)
+{
+	_cleanup_close_ int place = -1;
+
+	TRY(make_directory(rootfs, name, 0700, &place, err));
+	return mount_attach(tree, place, err);
+}
+
 /* In a box's files if `layer` names a place there, and otherwise in the tmpfs. */
 static int make_upper(const struct rootfs *rootfs, const char *name, const char *layer, int model,
 		      mode_t mode, struct upper *upper, struct error *err)
@@ -180,6 +188,7 @@ static int make_place(const struct rootfs *rootfs, const char *name, struct scra
 		      struct error *err)
 {
 	const struct oci_user *user = &rootfs->plan->policy->config.process.user;
+	const struct private_ids *ids = &rootfs->plan->ids;
 	uint64_t attributes = attributes_of(&rootfs->plan->policy->scratch);
 	_cleanup_(upper_close) struct upper upper = UPPER_INIT;
 	oci_strings entries = { 0 };
@@ -188,7 +197,8 @@ static int make_place(const struct rootfs *rootfs, const char *name, struct scra
 		TRY(make_upper(rootfs, name, place->layer, rootfs->root.fd, place->mode ?: 0755, &upper,
 			       err));
 		if (text_equal(place->layer, "home") &&
-		    fchownat(upper.dir, "", user->uid, user->gid, AT_EMPTY_PATH) < 0)
+		    fchownat(upper.dir, "", id_on_host(ids, user->uid), id_on_host(ids, user->gid),
+			     AT_EMPTY_PATH) < 0)
 			return fail_errno(err, "cannot give it to the user");
 		return clone_directory(upper.dir, attributes, &place->tree, err);
 	}

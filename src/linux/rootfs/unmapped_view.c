@@ -25,7 +25,7 @@ struct view_request {
 	const struct policy *policy;
 	const struct oci_user *user;
 	const char *bundle;
-	int namespace;
+	int namespace, user_namespace;
 };
 
 struct volume {
@@ -123,11 +123,12 @@ static int replace_volume(const struct volume *volume, struct error *err)
 }
 
 /* The mapping is made for root, unless it has the volume's group, which has no place on disk either. */
-static bool mapping_hinders(const struct oci_user *user, int volume)
+static bool mapping_hinders(const struct view_request *request, int volume)
 {
+	gid_t group = id_on_host(&request->policy->users.ids, request->user->gid);
 	struct stat status;
 
-	return user->uid != 0 || (fstat(volume, &status) == 0 && status.st_gid == user->gid);
+	return request->user->uid != 0 || (fstat(volume, &status) == 0 && status.st_gid == group);
 }
 
 static int make_view(const void *argument, int *view, struct error *err)
@@ -145,9 +146,9 @@ static int make_view(const void *argument, int *view, struct error *err)
 		if (!judged->owner_as_root)
 			continue;
 		mount.source = path_absolute(request->bundle, policy->config.mounts.items[i].source);
-		if (bind_clone_source(&mount, -1, &volume.tree, err) < 0)
+		if (bind_clone_source(&mount, request->user_namespace, &volume.tree, err) < 0)
 			log_warning(STAYS_MAPPED, mount.source, err->message);
-		else if (mapping_hinders(request->user, volume.tree))
+		else if (mapping_hinders(request, volume.tree))
 			LIST_APPEND(volumes, volume);
 	}
 	if (setns(request->namespace, CLONE_NEWNS) < 0 || unshare(CLONE_NEWNS) < 0 ||
@@ -160,10 +161,14 @@ static int make_view(const void *argument, int *view, struct error *err)
 }
 
 void unmapped_view_choose(const struct policy *policy, const char *bundle, const struct oci_user *user,
-			  int *namespace)
+			  int user_namespace, int *namespace)
 {
 	struct view_request request = {
-		.policy = policy, .user = user, .bundle = bundle, .namespace = *namespace
+		.policy = policy,
+		.user = user,
+		.bundle = bundle,
+		.namespace = *namespace,
+		.user_namespace = user_namespace,
 	};
 	bool mapped = false;
 	struct error err;

@@ -63,11 +63,14 @@ struct source_facts {
 	struct file_id id;
 	struct host_file file;
 	bool is_directory;
+	bool is_open_device;   /* anyone may read and write it, so its owner does not matter */
+	bool has_mounts_below; /* which a recursive bind brings */
 	uint32_t uid, gid;
 	bool owner_is_service; /* a system account in the image's /etc/passwd */
 	bool can_map_owner;    /* tried only where source_wants_owner_mapped says so */
 	int owner_mapping;     /* with that, a descriptor: the user namespace to id-map it with */
 	struct own_facts own;
+	bool is_in_rootfs;
 	bool brings_rootfs;               /* the container's root lies below it */
 	enum link_place link_on_the_way;  /* to its destination */
 	const char *link_leads_to;        /* if that is in the image, and a mount can go there instead */
@@ -81,6 +84,7 @@ struct namespace_facts {
 	const char *peer_id; /* an agentbox container that has it, or NULL */
 	const struct profile *peer;
 	struct secrets_policy peer_secrets;
+	struct users_policy peer_users;
 	bool peer_has_private_network;
 	/*
 	 * Of a private network that has no gateway, and could be given one: the profiles of all its
@@ -109,6 +113,12 @@ struct engine_facts {
 	oci_pairs libraries; /* the name that the loader looks for, and the path */
 };
 
+struct users_facts {
+	struct private_ids ids;
+	const char *peer_id;  /* the container whose user namespace has them; NULL if they are new */
+	const char *obstacle; /* what the kernel cannot do */
+};
+
 /* What the caller asks for that is not in the config. */
 struct caller_facts {
 	const struct layout *layout; /* NULL unless the caller is `sandbox` */
@@ -131,6 +141,7 @@ struct facts {
 	struct namespace_facts namespaces[NAMESPACE_COUNT];
 	const struct source_facts *sources; /* one for each mount; zero unless it is a bind */
 	device_numbers allowed_devices;     /* what "allow-devices" matches on the host */
+	struct users_facts users;
 	struct image_facts image;
 	struct engine_facts engine;
 	struct secrets_policy secrets; /* the caller's placeholders, a network peer's, or new ones */

@@ -158,3 +158,11 @@ int profile_from_json(const struct json *saved, struct profile *profile, struct 
 	*profile = result;
 	return 0;
 }
+
+int profile_from_container(const struct json *saved, struct profile *profile, struct error *err)
+{
+	TRY(profile_from_json(saved, profile, err));
+	if (!json_member(json_member(saved, "settings"), "userns"))
+		profile->settings.userns = USERNS_HOST;
+	return 0;
+}

@@ -26,12 +26,21 @@ _must_check_ int profile_annotate(struct profile *profile, oci_pairs annotations
 /* For the saved policy. Reading tolerates settings that did not exist when it was written. */
 struct json *profile_to_json(const struct profile *profile);
 _must_check_ int profile_from_json(const struct json *saved, struct profile *profile, struct error *err);
+/* The same for a container that exists. If it is older than `userns`, it has the host's ids. */
+_must_check_ int profile_from_container(const struct json *saved, struct profile *profile, struct error *err);
 
 /* A pure function of a valid config. The result shares what did not change with `config`. */
 void profile_rewrite(const struct profile *profile, const struct oci_config *config,
 		     const struct facts *facts, struct policy *policy);
 /* Who will run a process that is configured to run as `user`. */
 struct oci_user profile_final_user(const struct profile *profile, const struct oci_user *user);
+
+/* Whether `userns` is about this container at all, and if so why it must have the host's ids, or NULL. */
+bool users_are_wanted(const struct profile *profile, const struct oci_config *config,
+		      const struct facts *facts);
+const char *users_obstacle(const struct profile *profile, const struct oci_config *config,
+			   const struct facts *facts);
+bool source_needs_id_mapping(const struct source_facts *source);
 
 /* Whether `volume-owner` is about this mount, and so whether it is worth trying to map it. */
 bool source_wants_owner_mapped(const struct profile *profile, const struct oci_config *config,

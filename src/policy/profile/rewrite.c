@@ -142,6 +142,7 @@ void profile_rewrite(const struct profile *profile, const struct oci_config *con
 		rewrite_process(&rewrite);
 		rewrite_patterns(&rewrite);
 		rewrite_namespaces(&rewrite);
+		rewrite_users(&rewrite);
 		rewrite_layout(&rewrite);
 		rewrite_root(&rewrite);
 		rewrite_mounts(&rewrite);
@@ -202,6 +203,7 @@ int profile_apply_to_exec(const struct policy *policy, const struct facts *facts
 		return 0;
 	rewrite.config.process = *process;
 	rewrite_process(&rewrite);
+	judge_exec_users(&rewrite, policy);
 	set_secret_variables(&policy->secrets, &rewrite.config.process);
 	judge_command(&rewrite, process->args);
 	if (facts->caller.before_start)

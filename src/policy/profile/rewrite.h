@@ -31,6 +31,9 @@ void rewrite_process(struct rewrite *rewrite);
 void rewrite_patterns(struct rewrite *rewrite);
 void judge_command(struct rewrite *rewrite, oci_strings args);
 void rewrite_namespaces(struct rewrite *rewrite);
+/* Before the mounts. */
+void rewrite_users(struct rewrite *rewrite);
+void judge_exec_users(struct rewrite *rewrite, const struct policy *policy);
 void rewrite_layout(struct rewrite *rewrite);
 void rewrite_mounts(struct rewrite *rewrite);
 /* Returns whether the mount is to be id-mapped. */

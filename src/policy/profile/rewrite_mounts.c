@@ -397,6 +397,8 @@ void rewrite_mounts(struct rewrite *rewrite)
 		rewrite_mount(rewrite, &subject, &tally);
 		subject.verdict.id = subject.source->id;
 		subject.verdict.owner_as_root = rewrite_owner(rewrite, mount, subject.source);
+		subject.verdict.id_mapped =
+			rewrite->policy.private_users && source_needs_id_mapping(subject.source);
 		LIST_APPEND(rewrite->policy.judged_sources, subject.verdict);
 	}
 	if (tally.volumes.count > 0)

@@ -15,8 +15,12 @@ static bool is_joined(const struct oci_namespace *entry)
 /* A process that can trace or signal another has that one's rights, so the two must be equal both ways. */
 static void judge_process_peer(struct rewrite *rewrite, const char *type, const struct namespace_facts *facts)
 {
-	const struct settings *ours = rewrite->settings, *theirs = &facts->peer->settings;
+	struct settings adapted = *rewrite->settings;
+	const struct settings *ours = &adapted, *theirs = &facts->peer->settings;
 
+	/* `auto` takes the host's ids from such a peer, as every container of an older release is. */
+	if (adapted.userns == USERNS_AUTO && theirs->userns == USERNS_HOST)
+		adapted.userns = USERNS_HOST;
 	if (!facts->peer->hardened) {
 		refuse(rewrite, NULL,
 		       "the %s namespace of container %s, which is not hardened; run both under one profile",

@@ -1,8 +1,10 @@
 /* From a stored state to the live process and namespaces that it names. */
 #include "runtime/state/state.h"
 
+#include <linux/nsfs.h>
 #include <linux/sched.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/list.h"
@@ -73,6 +75,39 @@ int container_open_private_network(const struct state *state, int *fd, struct er
 	if (network < 0)
 		return fail_code(err, network, "cannot open the private network of container %s", state->id);
 	*fd = fd_take(&network);
+	return 0;
+}
+
+/* Closes `found`. Gives the one whose parent is ours; the kernel refuses to go above ours. */
+static int outermost_user_namespace(int found)
+{
+	_cleanup_close_ int namespace = found, own = procfs_follow("self/ns", "user", O_PATH);
+
+	TRY(namespace);
+	TRY(own);
+	for (;;) {
+		_cleanup_close_ int parent = ioctl(namespace, NS_GET_PARENT);
+
+		if (parent < 0)
+			return negative_errno();
+		if (fd_same_file(parent, own))
+			return fd_take(&namespace);
+		fd_close(&namespace);
+		namespace = fd_take(&parent);
+	}
+}
+
+int container_open_private_users(const struct state *state, int *fd, struct error *err)
+{
+	_cleanup_close_ int pidfd = -1, users = -1;
+
+	TRY(container_open_init(state, &pidfd, err));
+	users = outermost_user_namespace(procfs_follow(text_format("%u/ns", state->pid), "user", O_RDONLY));
+	if (task_has_exited(pidfd))
+		return fail(err, ESRCH, "container not running");
+	if (users < 0)
+		return fail_code(err, users, "cannot open the container's user namespace");
+	*fd = fd_take(&users);
 	return 0;
 }
 

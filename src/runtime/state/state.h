@@ -123,6 +123,9 @@ _must_check_ int container_open_init(const struct state *state, int *pidfd, stru
 /* The workload's network namespace, which before `start` is not the one that init is in. */
 _must_check_ int container_open_private_network(const struct state *state, int *fd, struct error *err);
 
+/* The user namespace of `userns`, even if init has moved to one below it. */
+_must_check_ int container_open_private_users(const struct state *state, int *fd, struct error *err);
+
 typedef OCI_LIST(struct state) state_list;
 
 /*

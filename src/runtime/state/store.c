@@ -279,7 +279,7 @@ static int migrate_policy(const struct container *container, struct policy *poli
 	const struct state *state = &container->state;
 	struct profile *profile = NEW(struct profile);
 
-	TRY(profile_from_json(state->format_1.profile, profile, err));
+	TRY(profile_from_container(state->format_1.profile, profile, err));
 	*policy = (struct policy){
 		.profile = profile,
 		.hardened = profile->hardened,
