@@ -14,6 +14,12 @@
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 
+struct trial {
+	const char *what, *path;
+	struct file_id judged; /* zero if it may be any file */
+	bool recursive, nofollow;
+};
+
 struct trials {
 	int user_namespace;
 	OCI_LIST(uint64_t) mappable; /* ids of mounts; closing a trial is slow, so each is tried once */
@@ -87,7 +93,10 @@ static int make_namespace(struct inspection *inspection, struct private_ids *ids
 	else
 		TRY(id_range_reserve(&ids->first, &inspection->users->reservation, err));
 	fd_close(&inspection->users->namespace);
-	return user_namespace_make_as_root(private_ids_mappings(ids), &inspection->users->namespace, err);
+	/* Its owner is the range's last id, which nobody has. Root is also the uid of some other containers.
+	 */
+	return user_namespace_make_as_root(private_ids_mappings(ids), ids->first + ID_RANGE_SIZE - 1,
+					   &inspection->users->namespace, err);
 }
 
 /* 1 or 0. Any other error, such as ENOMEM, says nothing of the filesystem, and must not weaken the wall. */
@@ -108,34 +117,51 @@ static bool is_known(const struct trials *trials, uint64_t mount)
 	return false;
 }
 
-static int try_path(struct trials *trials, const char *what, const char *path, struct file_id judged,
-		    bool recursive, struct error *err)
+static int try_path(struct trials *trials, const struct trial *trial, struct error *err)
 {
 	if (trials->obstacle)
 		return 0;
 
-	_cleanup_close_ int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	_cleanup_close_ int fd = open(trial->path, O_PATH | O_CLOEXEC | (trial->nofollow ? O_NOFOLLOW : 0));
 	struct statx status;
 	struct file_id id;
 
 	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) < 0)
-		return fail_errno(err, "cannot examine %s", path);
-	if (!recursive && is_known(trials, status.stx_mnt_id))
+		return fail_errno(err, "cannot examine %s", trial->path);
+	if (!trial->recursive && is_known(trials, status.stx_mnt_id))
 		return 0;
-	if (judged.inode && (fd_identify(fd, &id) < 0 || !file_id_equal(id, judged)))
-		return fail(err, ESTALE, "%s has changed since the profile judged it", path);
+	/* A workload could otherwise put a link there for a moment, to a filesystem that cannot be mapped. */
+	if (trial->judged.inode && (fd_identify(fd, &id) < 0 || !file_id_equal(id, trial->judged)))
+		return fail(err, ESTALE, "%s: the source has changed since the profile judged it",
+			    trial->path);
 
-	_cleanup_close_ int tree = sys_open_tree(fd, OPEN_TREE_CLONE | (recursive ? AT_RECURSIVE : 0));
+	_cleanup_close_ int tree = sys_open_tree(fd, OPEN_TREE_CLONE | (trial->recursive ? AT_RECURSIVE : 0));
 	int result = tree < 0 ? negative_errno() : can_map(tree, trials->user_namespace);
 
 	if (result < 0)
-		return fail_code(err, result, "cannot try to id-map %s", path);
+		return fail_code(err, result, "cannot try to id-map %s", trial->path);
 	if (result)
 		LIST_APPEND(trials->mappable, status.stx_mnt_id);
 	else
-		trials->obstacle = text_format("the kernel cannot id-map %s %.300s%s", what, path,
-					       recursive ? ", or a mount below it" : "");
+		trials->obstacle = text_format("the kernel cannot id-map %s %.300s%s", trial->what,
+					       trial->path, trial->recursive ? ", or a mount below it" : "");
 	return 0;
+}
+
+static int try_source(struct trials *trials, const char *bundle, const struct oci_mount *mount,
+		      const struct source_facts *source, struct error *err)
+{
+	struct mount_options options;
+
+	mount_options_parse(mount, &options);
+
+	struct trial trial = { .what = "the volume",
+			       .path = path_absolute(bundle, mount->source),
+			       .judged = source->id,
+			       .recursive = source->has_mounts_below,
+			       .nofollow = options.source_nofollow };
+
+	return try_path(trials, &trial, err);
 }
 
 static int mount_detached(const char *type, const char *key, const char *value)
@@ -189,19 +215,19 @@ static int try_all(const struct inspection *inspection, struct facts *facts, str
 {
 	const struct layout *layout = facts->caller.layout;
 	struct trials trials = { .user_namespace = inspection->users->namespace };
-	const struct file_id any = { 0 };
+	struct trial root = { .what = "the root", .path = inspection->rootfs, .recursive = true },
+		     box = { .what = "the box's files in", .path = layout ? layout->box.directory : NULL };
 
-	if (inspection->rootfs && !(layout && layout->root.kind == ROOT_EMPTY))
-		TRY(try_path(&trials, "the root", inspection->rootfs, any, true, err));
-	if (inspection->rootfs && facts->image.is_dockers)
-		TRY(try_engine_scratch(&trials, inspection->rootfs, err));
-	if (layout && layout->box.directory)
-		TRY(try_path(&trials, "the box's files in", layout->box.directory, any, false, err));
-	for (const struct source_facts *source = facts->sources;
-	     source < facts->sources + inspection->config->mounts.count; source++)
-		if (source_needs_id_mapping(source))
-			TRY(try_path(&trials, "the volume", source->file.path, source->id,
-				     source->has_mounts_below, err));
+	if (root.path && !(layout && layout->root.kind == ROOT_EMPTY))
+		TRY(try_path(&trials, &root, err));
+	if (root.path && facts->image.is_dockers)
+		TRY(try_engine_scratch(&trials, root.path, err));
+	if (box.path)
+		TRY(try_path(&trials, &box, err));
+	for (size_t i = 0; i < inspection->config->mounts.count; i++)
+		if (source_needs_id_mapping(&facts->sources[i]))
+			TRY(try_source(&trials, inspection->bundle, &inspection->config->mounts.items[i],
+				       &facts->sources[i], err));
 	facts->users.obstacle = trials.obstacle;
 	return 0;
 }

@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
+#include <linux/nsfs.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "linux/seccomp/filter.h"
+#include "sys/id_maps.h"
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 
@@ -84,7 +86,18 @@ static int join_user_namespace(const char *task)
 
 	TRY(theirs);
 	TRY(ours);
-	return fd_same_file(theirs, ours) || setns(theirs, CLONE_NEWUSER) == 0 ? 0 : negative_errno();
+	if (fd_same_file(theirs, ours))
+		return 0;
+
+	/* We lack CAP_SYS_ADMIN, but whoever owns the outermost namespace may enter any below it. */
+	_cleanup_close_ int outermost = user_namespace_outermost(theirs);
+	uid_t owner;
+
+	TRY(outermost);
+	if (ioctl(outermost, NS_GET_OWNER_UID, &owner) < 0 || seteuid(owner) < 0 ||
+	    setns(theirs, CLONE_NEWUSER) < 0)
+		return negative_errno();
+	return 0;
 }
 
 static int read_path(uint64_t address, struct chmod_request *request)
@@ -215,6 +228,9 @@ static int act_as_caller(int listener, const struct seccomp_notif *call)
 	TRY(capabilities_permitted(&permitted));
 	TRY(capabilities_set(permitted, permitted, 0));
 	TRY(join_user_namespace(request.task));
+	/* That gave us every capability. An ordinary user had none, and needs them. */
+	if (permitted)
+		TRY(capabilities_set(permitted, permitted, 0));
 	TRY(read_request(call, &request));
 	TRY(procfs_read(text_format("%s/status", request.task), &status));
 

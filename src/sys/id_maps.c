@@ -1,9 +1,14 @@
 #include "sys/id_maps.h"
 
+#include <linux/nsfs.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/list.h"
 #include "base/text.h"
@@ -72,9 +77,21 @@ int id_maps_write(pid_t pid, oci_id_mappings uids, oci_id_mappings gids, struct 
 	return write_map("gid", pid, gids, err);
 }
 
-static int exit_at_once(void *unused)
+/* Returns an errno. */
+static int make_and_exit(void *owner)
 {
-	(void)unused;
+	/* Each of these would otherwise cap the whole namespace, whatever limits its processes are given. */
+	static const int shared_limits[] = { RLIMIT_MEMLOCK, RLIMIT_MSGQUEUE, RLIMIT_SIGPENDING };
+	uint64_t permitted;
+
+	FOR_EACH_IN_ARRAY (resource, shared_limits)
+		setrlimit(*resource,
+			  &(struct rlimit){ .rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY });
+	/* The change of uid lowers the capabilities, and some distributions ask for one. */
+	if (syscall(SYS_setresuid, -1, *(const uid_t *)owner, -1) < 0 ||
+	    capabilities_permitted(&permitted) < 0 || capabilities_set(permitted, permitted, 0) < 0 ||
+	    unshare(CLONE_NEWUSER) < 0)
+		return errno;
 	return 0;
 }
 
@@ -106,10 +123,36 @@ int user_namespace_make(oci_id_mappings uids, oci_id_mappings gids, int *fd, str
 }
 
 /* A zombie keeps its user namespace, and costs no copy of our memory. But its files are the real root's. */
-int user_namespace_make_as_root(oci_id_mappings mappings, int *fd, struct error *err)
+int user_namespace_make_as_root(oci_id_mappings mappings, uid_t owner, int *fd, struct error *err)
 {
 	_cleanup_(task_reap) struct task holder = TASK_INIT;
+	siginfo_t end = { 0 };
 
-	TRY(task_spawn_with(exit_at_once, NULL, CLONE_NEWUSER, &holder, err));
+	TRY(task_spawn(make_and_exit, &owner, &holder, err));
+	if (TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)holder.pid, &end, WEXITED | WNOWAIT)) < 0)
+		return fail_errno(err, "cannot wait for a user namespace");
+	if (end.si_status != 0)
+		return fail_code(err, end.si_code == CLD_EXITED ? end.si_status : ECHILD,
+				 "cannot make a user namespace (see `agentbox doctor`)");
 	return map_holder(&holder, mappings, mappings, fd, err);
+}
+
+int user_namespace_outermost(int inner)
+{
+	_cleanup_close_ int own = procfs_follow("self/ns", "user", O_PATH), namespace = -1;
+
+	TRY(own);
+	namespace = fcntl(inner, F_DUPFD_CLOEXEC, 3);
+	while (namespace >= 0) {
+		_cleanup_close_ int parent = ioctl(namespace, NS_GET_PARENT);
+		struct file_id above, ours;
+
+		if (parent < 0 || fd_identify(parent, &above) < 0 || fd_identify(own, &ours) < 0)
+			break;
+		if (file_id_equal(above, ours))
+			return fd_take(&namespace);
+		fd_close(&namespace);
+		namespace = fd_take(&parent);
+	}
+	return negative_errno();
 }

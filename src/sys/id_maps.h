@@ -10,5 +10,11 @@
 _must_check_ int id_maps_write(pid_t pid, oci_id_mappings uids, oci_id_mappings gids, struct error *err);
 /* A user namespace with no process in it, for an id-mapped mount. */
 _must_check_ int user_namespace_make(oci_id_mappings uids, oci_id_mappings gids, int *fd, struct error *err);
-/* The same, and quicker, for the real root. Uids and gids are mapped alike. */
-_must_check_ int user_namespace_make_as_root(oci_id_mappings mappings, int *fd, struct error *err);
+/*
+ * The same for the real root, with uids and gids mapped alike. On the host, every process of `owner` has all
+ * capabilities over the namespace.
+ */
+_must_check_ int user_namespace_make_as_root(oci_id_mappings mappings, uid_t owner, int *fd,
+					     struct error *err);
+/* Opens the child of our own that is `inner` or leads to it. Returns the descriptor or a negative errno. */
+_must_check_ int user_namespace_outermost(int inner);

@@ -27,13 +27,6 @@ void task_close(struct task *task)
 	fd_close(&task->pidfd);
 }
 
-static int fail_to_clone(uint64_t flags, struct error *err)
-{
-	if ((flags & CLONE_NEWUSER) && (errno == EPERM || errno == ENOSPC))
-		return fail_errno(err, "cannot make a user namespace (see `agentbox doctor`)");
-	return fail_errno(err, "cannot start a process");
-}
-
 int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *err)
 {
 	int pidfd = -1;
@@ -48,8 +41,10 @@ int task_clone(uint64_t flags, int cgroup_fd, struct task *child, struct error *
 	if (pid < 0 && errno == ENOSYS)
 		return fail(err, ENOSYS,
 			    "a seccomp filter hides clone3, as in an ordinary container; " NESTING_REMEDY);
+	if (pid < 0 && (flags & CLONE_NEWUSER) && (errno == EPERM || errno == ENOSPC))
+		return fail_errno(err, "cannot make a user namespace (see `agentbox doctor`)");
 	if (pid < 0)
-		return fail_to_clone(flags, err);
+		return fail_errno(err, "cannot start a process");
 	*child = (struct task){ .pid = (pid_t)pid, .pidfd = pid > 0 ? pidfd : -1 };
 	return 0;
 }
@@ -72,7 +67,7 @@ int task_spawn_with(int (*run)(void *argument), void *argument, int flags, struc
 	pid_t pid = clone(run, stack + sizeof(stack), flags, argument, &pidfd);
 
 	if (pid < 0)
-		return fail_to_clone((uint64_t)flags, err);
+		return fail_errno(err, "cannot start a process");
 	*child = (struct task){ .pid = pid, .pidfd = pidfd };
 	return 0;
 }

@@ -128,6 +128,7 @@ libtools_a_SOURCES = \
 	src/tools/sandbox/hidden_paths.c \
 	src/tools/sandbox/host_files.c src/tools/sandbox/host_files.h \
 	src/tools/sandbox/installations.c src/tools/sandbox/installations.h \
+	src/tools/sandbox/output_forwarder.c src/tools/sandbox/output_forwarder.h \
 	src/tools/sandbox/programs.c src/tools/sandbox/programs.h \
 	src/tools/sandbox/sandbox.c src/tools/sandbox/sandbox.h \
 	src/tools/sandbox/sandbox_config.c src/tools/sandbox/sandbox_config.h \

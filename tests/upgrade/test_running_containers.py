@@ -86,6 +86,14 @@ def test_a_new_container_shares_the_network_of_an_old_one(old, hardened, bundle,
     assert hardened.run(second).ok() == "OK\n"
 
 
+def test_a_new_container_joins_the_processes_of_an_old_one(old, hardened, bundle, new_bundle):
+    first = old.start(bundle)
+    assert json.loads(hardened("explain", "--json", first.id).ok())["profile"]["settings"]["userns"] == "host"
+    second = new_bundle("kill", "-0", "1").join(first.pid, "network", "ipc", "pid")
+    hardened.run(second).ok()
+    assert '"userns"' in hardened.with_settings({"userns": "private"}).refusal(second)
+
+
 def test_a_sandbox_that_is_running(old, hardened):
     sandbox = Sandbox(old)
     call, name = sandbox.start("--json", "cat /tmp/note")

@@ -1,14 +1,13 @@
 /* From a stored state to the live process and namespaces that it names. */
 #include "runtime/state/state.h"
 
-#include <linux/nsfs.h>
 #include <linux/sched.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/list.h"
 #include "base/text.h"
+#include "sys/id_maps.h"
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 #include "sys/task.h"
@@ -78,31 +77,13 @@ int container_open_private_network(const struct state *state, int *fd, struct er
 	return 0;
 }
 
-/* Closes `found`. Gives the one whose parent is ours; the kernel refuses to go above ours. */
-static int outermost_user_namespace(int found)
-{
-	_cleanup_close_ int namespace = found, own = procfs_follow("self/ns", "user", O_PATH);
-
-	TRY(namespace);
-	TRY(own);
-	for (;;) {
-		_cleanup_close_ int parent = ioctl(namespace, NS_GET_PARENT);
-
-		if (parent < 0)
-			return negative_errno();
-		if (fd_same_file(parent, own))
-			return fd_take(&namespace);
-		fd_close(&namespace);
-		namespace = fd_take(&parent);
-	}
-}
-
 int container_open_private_users(const struct state *state, int *fd, struct error *err)
 {
-	_cleanup_close_ int pidfd = -1, users = -1;
+	_cleanup_close_ int pidfd = -1, current = -1, users = -1;
 
 	TRY(container_open_init(state, &pidfd, err));
-	users = outermost_user_namespace(procfs_follow(text_format("%u/ns", state->pid), "user", O_RDONLY));
+	current = procfs_follow(text_format("%u/ns", state->pid), "user", O_RDONLY);
+	users = current < 0 ? current : user_namespace_outermost(current);
 	if (task_has_exited(pidfd))
 		return fail(err, ESRCH, "container not running");
 	if (users < 0)

@@ -61,11 +61,15 @@ static int start_builder(const struct sandbox_options *options, struct sandbox_r
 	TRY(channel_make(&session->monitor, &monitors_end, err));
 	if (options->captures)
 		TRY(capture_begin(session->capture, &out, &errors, err));
+	else
+		TRY(output_forwarder_begin(&session->output, options->profile, err));
 
 	int fds[SANDBOX_FD_COUNT] = {
 		[SANDBOX_FD_STDIN] = session->input.reader >= 0 ? session->input.reader : STDIN_FILENO,
-		[SANDBOX_FD_STDOUT] = options->captures ? out : STDOUT_FILENO,
-		[SANDBOX_FD_STDERR] = options->captures ? errors : STDERR_FILENO,
+		[SANDBOX_FD_STDOUT] =
+			options->captures ? out : output_forwarder_stream(&session->output, STDOUT_FILENO),
+		[SANDBOX_FD_STDERR] =
+			options->captures ? errors : output_forwarder_stream(&session->output, STDERR_FILENO),
 		[SANDBOX_FD_OWNER] = monitors_end,
 		[SANDBOX_FD_OWNER_PIDFD] = self,
 		[SANDBOX_FD_BOX] = -1,
@@ -174,7 +178,7 @@ static int run(const struct sandbox_options *options, struct sandbox_config *mad
 		remove_sandbox(options->state_root, request.id);
 	}
 	reap_children(&build.task, session.monitor_pidfd);
-	return status;
+	return status ?: output_forwarder_finish(&session.output, err);
 }
 
 void sandbox_failed(bool captures, struct sandbox_result *result)

@@ -95,9 +95,14 @@ static void read_output(struct foreground *foreground)
 		capture_read(session->capture, i);
 }
 
+static struct stream_pipe *pipes_of(struct session *session)
+{
+	return session->pipes ?: session->output.pipes;
+}
+
 static void move_stream(struct foreground *foreground, int stream)
 {
-	stream_pipe_move(&((struct session *)foreground->context)->pipes[stream]);
+	stream_pipe_move(&pipes_of(foreground->context)[stream]);
 }
 
 static void move_stdin(struct foreground *foreground)
@@ -147,13 +152,13 @@ int session_run(struct session *session, struct outcome *outcome, enum interrupt
 	};
 	int64_t started = monotonic_us();
 
-	for (size_t i = 0; session->pipes && i <= STDERR_FILENO; i++) {
+	for (size_t i = 0; i <= STDERR_FILENO; i++) {
 		struct foreground_source *pair = &foreground.sources[FIRST_PIPE_SOURCE + 2 * i];
 
-		pair[0] = (struct foreground_source){ .fd = &session->pipes[i].readable,
+		pair[0] = (struct foreground_source){ .fd = &pipes_of(session)[i].readable,
 						      .events = POLLIN,
 						      .ready = movers[i] };
-		pair[1] = (struct foreground_source){ .fd = &session->pipes[i].writable,
+		pair[1] = (struct foreground_source){ .fd = &pipes_of(session)[i].writable,
 						      .events = POLLOUT,
 						      .ready = movers[i] };
 	}
@@ -181,4 +186,5 @@ void session_close(struct session *session)
 	fd_close(&session->caller);
 	fd_close(&session->terminal);
 	stdin_forwarder_close(&session->input);
+	output_forwarder_close(&session->output);
 }
