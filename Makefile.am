@@ -6,7 +6,7 @@ ARFLAGS = cr
 
 # From the lowest up. A layer may use only those before it, and a program may use any layer.
 LAYERS = base sys policy protocol host linux runtime command
-PROGRAM_FOLDERS = cli tools monitor init gateway tls_proxy
+PROGRAM_FOLDERS = cli tools monitor init gateway tls_proxy wall_proxy
 
 # The linker reads each library once, so they stand from the highest down.
 # libseccomp and libsystemd are absent on purpose: only the commands that need them load them.
@@ -38,6 +38,7 @@ include src/monitor/local.mk
 include src/init/local.mk
 include src/gateway/local.mk
 include src/tls_proxy/local.mk
+include src/wall_proxy/local.mk
 include tests/local.mk
 include tests/unit/local.mk
 include tests/fuzz/local.mk
@@ -61,7 +62,7 @@ commit.h: FORCE
 
 # BUILT_SOURCES does not reach a target that is named by itself, such as `make agentbox`.
 $(libsys_a_OBJECTS) $(liblinux_a_OBJECTS) $(libcommand_a_OBJECTS) $(agentbox_OBJECTS) \
-	$(foreach helper,builder gateway init monitor tls_proxy tools,$(libexec_agentbox_$(helper)_OBJECTS)): | commit.h
+	$(foreach helper,builder gateway init monitor tls_proxy tools wall_proxy,$(libexec_agentbox_$(helper)_OBJECTS)): | commit.h
 
 FORCE:
 .PHONY: FORCE

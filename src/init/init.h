@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -9,8 +10,15 @@
 #define EXIT_NOT_EXECUTABLE 126
 #define EXIT_NOT_FOUND 127
 
+#define LAST_FD INT_MAX /* gVisor's close_range refuses more */
+
 /* init_main.c */
 
+/* Its kernel lacks TIOCGPTPEER and seccomp's flags, and lets nobody set RLIMIT_LOCKS. */
+extern bool in_gvisor;
+
+/* With the descriptors of a helper in place. Returns the exit status. */
+int init_run(void);
 /* Exits if the monitor has gone. */
 void tell_monitor(struct init_message message);
 /* `command` is our child, which has not been reaped. */
@@ -54,8 +62,8 @@ bool entries_watch(char **argv);
 /* init_launch.c: in a new child of a box's init. */
 
 _Noreturn void launch_command(uint64_t number, int launch);
-/* One packet of exactly that size, without waiting. `fd` is -1 if none came with it. */
-bool packet_receive(int socket, void *bytes, size_t size, int *fd);
+/* Returns the terminal of a new pty, or -1. */
+int pty_open(int *master);
 
 /* init_processes.c: finds a command's processes by the mark that each inherits. */
 

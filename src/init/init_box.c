@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "init/init.h"
+#include "protocol/packets.h"
 
 /* Twice the monitor's number, as one that it has killed may take a while to exit. */
 static struct running_command {
@@ -147,7 +148,7 @@ static void take_message(void)
 	int fd;
 
 	/* The end of the stream is how the monitor ends a box, and so is the monitor's death. */
-	if (!packet_receive(INIT_FROM_MONITOR, &message, sizeof(message), &fd))
+	if (packet_receive(INIT_FROM_MONITOR, MSG_DONTWAIT, &message, sizeof(message), &fd) != sizeof(message))
 		_exit(0);
 	obey(&message, fd);
 	if (fd >= 0)

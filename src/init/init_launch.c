@@ -9,32 +9,11 @@
 #include <unistd.h>
 
 #include "init/init.h"
+#include "protocol/packets.h"
 #include "sys/syscalls.h"
 
 /* The launch socket's number once the command's own descriptors are in place. */
 #define LAUNCH INIT_COMMAND_FDS
-
-union descriptor_control {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(int))];
-};
-
-bool packet_receive(int socket, void *bytes, size_t size, int *fd)
-{
-	union descriptor_control control = { 0 };
-	struct iovec data = { .iov_base = bytes, .iov_len = size };
-	struct msghdr message = { .msg_iov = &data,
-				  .msg_iovlen = 1,
-				  .msg_control = &control,
-				  .msg_controllen = CMSG_LEN(sizeof(int)) };
-
-	*fd = -1;
-	if (recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) != (ssize_t)size)
-		return false;
-	if (control.header.cmsg_type == SCM_RIGHTS)
-		memcpy(fd, control.bytes + CMSG_LEN(0), sizeof(*fd));
-	return true;
-}
 
 _Noreturn static void give_up(int launch, enum init_message_type type, int status)
 {
@@ -52,7 +31,7 @@ static bool receive_launch(int launch, int fds[INIT_COMMAND_FDS], struct command
 		int fd;
 
 		errno = EPROTO;
-		if (!packet_receive(launch, &number, sizeof(number), &fd) || fd < 0)
+		if (packet_receive(launch, MSG_DONTWAIT, &number, sizeof(number), &fd) != sizeof(number) || fd < 0)
 			return false;
 		if (number == INIT_LAUNCH_REQUEST)
 			return command_line_read(fd, line);
@@ -64,26 +43,31 @@ static bool receive_launch(int launch, int fds[INIT_COMMAND_FDS], struct command
 
 static bool hand_over_terminal(int launch, int master)
 {
-	union descriptor_control control = { .header = { .cmsg_len = CMSG_LEN(sizeof(int)),
-							 .cmsg_level = SOL_SOCKET,
-							 .cmsg_type = SCM_RIGHTS } };
-	struct init_message packet = { .type = INIT_TERMINAL };
-	struct iovec data = { .iov_base = &packet, .iov_len = sizeof(packet) };
-	struct msghdr message = {
-		.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)
-	};
+	const struct init_message message = { .type = INIT_TERMINAL };
 	char proceed;
 
-	memcpy(control.bytes + CMSG_LEN(0), &master, sizeof(master));
-	return sendmsg(launch, &message, MSG_NOSIGNAL) > 0 && read(launch, &proceed, 1) == 1;
+	return packet_send(launch, &message, sizeof(message), master) && read(launch, &proceed, 1) == 1;
+}
+
+int pty_open(int *master)
+{
+	char path[32];
+	unsigned number;
+
+	*master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
+	if (*master < 0 || ioctl(*master, TIOCSPTLCK, &(int){ 0 }) < 0)
+		return -1;
+	if (!in_gvisor)
+		return ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+	if (ioctl(*master, TIOCGPTN, &number) < 0)
+		return -1;
+	snprintf(path, sizeof(path), "/dev/pts/%u", number);
+	return open(path, O_RDWR | O_NOCTTY | O_CLOEXEC);
 }
 
 static bool open_terminal(int launch, int fds[INIT_COMMAND_FDS])
 {
-	int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
-	int terminal = master < 0 || ioctl(master, TIOCSPTLCK, &(int){ 0 }) < 0
-			       ? -1
-			       : ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+	int master, terminal = pty_open(&master);
 
 	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
 		fds[stream] = fds[stream] < 0 ? terminal : fds[stream];
@@ -99,7 +83,7 @@ static bool place_descriptors(int launch, const int fds[INIT_COMMAND_FDS])
 	for (int number = 0; number < INIT_COMMAND_FDS; number++)
 		if (fds[number] >= 0 && dup2(fds[number], number) < 0)
 			return false;
-	return dup3(launch, LAUNCH, O_CLOEXEC) == LAUNCH && sys_close_range(LAUNCH + 1, UINT_MAX, 0) == 0;
+	return dup3(launch, LAUNCH, O_CLOEXEC) == LAUNCH && sys_close_range(LAUNCH + 1, LAST_FD, 0) == 0;
 }
 
 _Noreturn static void end_as(int status)
@@ -126,7 +110,7 @@ _Noreturn static void lead_session(pid_t command)
 	int status;
 
 	sigfillset(&all);
-	sys_close_range(STDIN_FILENO + 1, UINT_MAX, 0);
+	sys_close_range(STDIN_FILENO + 1, LAST_FD, 0);
 	for (;;) {
 		if (sigwaitinfo(&all, &signal) > 0 && signal.si_signo != SIGCHLD && signal.si_pid == 1)
 			signal_command(command, signal.si_signo);

@@ -12,10 +12,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "init/init.h"
+#include "init/agent/agent.h"
 #include "sys/stamp.h"
 
 PROGRAM_STAMP("init");
+
+bool in_gvisor;
 
 /* A terminal sends these to the whole job. */
 static bool is_for_group(int signal)
@@ -100,7 +102,7 @@ void tell_monitor(struct init_message message)
 		_exit(1);
 }
 
-int main(void)
+int init_run(void)
 {
 	struct init_request request = { 0 };
 	pid_t command = 0; /* 0 before it starts, and -1 after it has ended */
@@ -130,4 +132,10 @@ int main(void)
 		if (watched[1].revents)
 			take_signal(signals, &command);
 	}
+}
+
+int main(int argc, char **argv)
+{
+	in_gvisor = argc > 1 && strcmp(argv[1], AGENT_IN_GVISOR) == 0;
+	return in_gvisor ? agent_run(HELPER_CHANNEL) : init_run();
 }

@@ -26,8 +26,12 @@
 #define ALLOW 13
 #define DENY 14
 
+/* RLIMIT_RSS has no effect either. */
+#define MARK (in_gvisor ? RLIMIT_RSS : RLIMIT_LOCKS)
+#define MARK_ROW (in_gvisor ? "Max resident set" : COMMAND_MARK_ROW)
+
 /*
- * Refuses to set RLIMIT_LOCKS, and any limit of init's: a process may lower those of any other with its ids,
+ * Refuses to set the mark, and any limit of init's: a process may lower those of any other with its ids,
  * and so have the kernel kill init.
  */
 static bool forbid_changes(void)
@@ -37,7 +41,7 @@ static bool forbid_changes(void)
 		/*  0 */ LOAD(WORD_NUMBER),
 		/*  1 */ IF_EQUAL(SYS_setrlimit, 1, 2, 4),       /* setrlimit(resource, new) */
 		/*  2 */ LOAD(WORD_LOW(0)),
-		/*  3 */ IF_EQUAL(RLIMIT_LOCKS, 3, DENY, ALLOW),
+		/*  3 */ IF_EQUAL(MARK, 3, DENY, ALLOW),
 		/*  4 */ IF_EQUAL(SYS_prlimit64, 4, 5, ALLOW),   /* prlimit(pid, resource, new, old) */
 		/*  5 */ LOAD(WORD_LOW(2)),
 		/*  6 */ IF_EQUAL(0, 6, 7, 9),
@@ -46,14 +50,14 @@ static bool forbid_changes(void)
 		/*  9 */ LOAD(WORD_LOW(0)),
 		/* 10 */ IF_EQUAL(1, 10, DENY, 11),
 		/* 11 */ LOAD(WORD_LOW(1)),
-		/* 12 */ IF_EQUAL(RLIMIT_LOCKS, 12, DENY, ALLOW),
+		/* 12 */ IF_EQUAL(MARK, 12, DENY, ALLOW),
 		[ALLOW] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 		[DENY] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 	};
 	/* clang-format on */
 	struct sock_fprog filter = { .len = ARRAY_SIZE(code), .filter = code };
 
-	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter) == 0;
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, in_gvisor ? 0 : SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter) == 0;
 }
 
 bool processes_mark(uint64_t command)
@@ -62,7 +66,7 @@ bool processes_mark(uint64_t command)
 			       .rlim_max = COMMAND_MARK_BASE + command };
 
 	/* If the host's own limit is lower, no process has a mark, and no kill is sure. */
-	setrlimit(RLIMIT_LOCKS, &mark);
+	setrlimit(MARK, &mark);
 	return forbid_changes();
 }
 
@@ -84,7 +88,7 @@ static const char *read_process_file(pid_t pid, const char *name)
 
 uint64_t process_command(pid_t pid)
 {
-	return command_of_limits(read_process_file(pid, "limits"));
+	return command_of_limits(read_process_file(pid, "limits"), MARK_ROW);
 }
 
 /* From the third field on. The second is the name, which may hold anything. */
@@ -146,7 +150,7 @@ static void kill_if_marked(pid_t pid, void *context)
 {
 	struct kill_round *round = context;
 	const char *limits = read_process_file(pid, "limits");
-	uint64_t command = command_of_limits(limits);
+	uint64_t command = command_of_limits(limits, MARK_ROW);
 
 	round->missed |= !*limits;
 	round->unsure |= command > round->newest;

@@ -1,6 +1,12 @@
 # Static, and so without sanitizers. It links no layer.
 pkglibexec_PROGRAMS += libexec/agentbox/init
 libexec_agentbox_init_SOURCES = \
+	src/init/agent/agent.h \
+	src/init/agent/agent_link.c \
+	src/init/agent/agent_ordering.c \
+	src/init/agent/agent_process.c \
+	src/init/agent/agent_sessions.c \
+	src/init/agent/gvisor_keys.c \
 	src/init/init.h \
 	src/init/init_box.c \
 	src/init/init_command.c \
@@ -10,6 +16,7 @@ libexec_agentbox_init_SOURCES = \
 	src/init/init_launch.c \
 	src/init/init_main.c \
 	src/init/init_processes.c \
+	$(LINK_SOURCES) \
 	src/protocol/copy_pack.c src/protocol/copy_stream.c src/protocol/copy_unpack.c
 libexec_agentbox_init_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS)
 libexec_agentbox_init_LDFLAGS = $(STATIC_LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections

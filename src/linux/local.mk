@@ -19,6 +19,9 @@ liblinux_a_SOURCES = \
 	src/linux/cgroup/unit.c src/linux/cgroup/unit.h \
 	src/linux/cgroup/usage.c src/linux/cgroup/usage.h \
 	src/linux/cgroup/variant.c src/linux/cgroup/variant.h \
+	src/linux/gvisor/runsc.c src/linux/gvisor/runsc.h \
+	src/linux/gvisor/runsc_config.c \
+	src/linux/gvisor/runsc_root.c \
 	src/linux/hooks/hooks.c src/linux/hooks/hooks.h \
 	src/linux/namespaces/namespaces.c src/linux/namespaces/namespaces.h \
 	src/linux/namespaces/private_users.c src/linux/namespaces/private_users.h \
@@ -64,4 +67,5 @@ liblinux_a_SOURCES = \
 	src/linux/seccomp/filter.c src/linux/seccomp/filter.h \
 	src/linux/seccomp/library.c src/linux/seccomp/library.h \
 	src/linux/seccomp/lists.c src/linux/seccomp/lists.h \
-	src/linux/seccomp/rules.c src/linux/seccomp/rules.h
+	src/linux/seccomp/rules.c src/linux/seccomp/rules.h \
+	src/linux/seccomp/wall_filters.c src/linux/seccomp/wall_filters.h

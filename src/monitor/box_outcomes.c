@@ -85,7 +85,7 @@ uint64_t command_of_process(pid_t pid)
 	if (!is_box() || file_read(AT_FDCWD, text_format("/proc/%d/limits", pid), 4 * KIB, &limits, NULL) < 0)
 		return 0;
 
-	uint64_t number = command_of_limits(limits);
+	uint64_t number = command_of_limits(limits, COMMAND_MARK_ROW);
 
 	return number == COMMAND_MARK_LOWERED ? 0 : number;
 }

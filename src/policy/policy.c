@@ -21,3 +21,8 @@ bool policy_needs_monitor(const struct policy *policy)
 	return monitor->timeout_ms || monitor->cpu_time_ms || monitor->reports ||
 	       policy_needs_gateway(policy);
 }
+
+bool policy_has_wall_proxy(const struct policy *policy)
+{
+	return policy->isolation == ISOLATION_GVISOR;
+}

@@ -31,11 +31,19 @@ enum isolation {
 };
 #define ISOLATION_COUNT (ISOLATION_WASM + 1)
 
+/* What a filter answers when a process asks for a seccomp listener. */
+enum listener_treatment {
+	LISTENERS_DENIED,
+	LISTENERS_ALLOWED,
+	LISTENERS_UNKNOWN, /* EINVAL, as on a kernel without them */
+};
+
 struct syscall_policy {
 	bool enforced; /* false leaves only the engine's filter */
 	enum syscall_list list;
 	oci_strings additions;
 	bool drops_setuid; /* the monitor carries out a chmod that asks for the setuid bit, without the bit */
+	enum listener_treatment listeners; /* always denied to a workload, and so not saved */
 };
 
 /* One tmpfs behind every writable place of a read-only root. */
@@ -163,6 +171,8 @@ struct policy {
 	/* Only set-up needs these two, so they are not saved. */
 	OCI_LIST(struct oci_mount) engine_files; /* bound once everything else has been mounted */
 	bool holds_pod; /* it is a pod's pause container, whose program the wall cannot run */
+	uint64_t wall_pids;           /* the limit behind the wall, if the cgroup has a higher one; or 0 */
+	bool wall_uses_host_network;  /* the host's sockets, and not a network stack of its own */
 	struct root_recipe root;
 	struct scratch scratch;
 	struct box_policy box;
@@ -177,6 +187,8 @@ _must_check_ int policy_check(const struct policy *policy, struct error *err);
 
 bool policy_needs_gateway(const struct policy *policy);
 bool policy_needs_monitor(const struct policy *policy);
+/* Whether its wall has a kernel of its own, so that wall-proxy stands on the host for each process. */
+bool policy_has_wall_proxy(const struct policy *policy);
 
 struct json *policy_to_json(const struct policy *policy);
 /* A format newer than this release's is -EPROTONOSUPPORT. */

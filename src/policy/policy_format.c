@@ -125,6 +125,8 @@ static const struct field stored_fields[] = {
 	FIELD_BOOL(struct stored_policy, policy.gateway_resolves, "gatewayResolves", OPTIONAL),
 	FIELD_ENUM(struct stored_policy, policy.isolation, "isolation", OPTIONAL, isolation_names),
 	FIELD_STRING(struct stored_policy, policy.isolation_engine, "isolationEngine", OPTIONAL),
+	FIELD_UINT64(struct stored_policy, policy.wall_pids, "wallPids", OPTIONAL),
+	FIELD_BOOL(struct stored_policy, policy.wall_uses_host_network, "wallUsesHostNetwork", OPTIONAL),
 	FIELD_OBJECT(struct stored_policy, policy.root, "root", REQUIRED, root_recipe),
 	FIELD_OBJECT(struct stored_policy, policy.scratch, "scratch", REQUIRED, scratch),
 	FIELD_OBJECT(struct stored_policy, policy.box, "box", OPTIONAL, box_policy),

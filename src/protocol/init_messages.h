@@ -121,11 +121,11 @@ _must_check_ int init_request_write(struct init_request header, const char *path
  */
 #define COMMAND_MARK_BASE (UINT64_C(1) << 40)
 #define COMMAND_MARK_LOWERED UINT64_MAX
+#define COMMAND_MARK_ROW "Max file locks"
 
 /* From the text of /proc/PID/limits. 0 for a process that no command started. */
-static inline uint64_t command_of_limits(const char *text)
+static inline uint64_t command_of_limits(const char *text, const char *row)
 {
-	static const char row[] = "Max file locks";
 	const char *field = strstr(text, row);
 
 	if (!field)

@@ -11,4 +11,9 @@ libprotocol_a_SOURCES = \
 	src/protocol/requests.c \
 	src/protocol/sandbox_messages.h \
 	src/protocol/setup_messages.h \
-	src/protocol/tls_proxy_messages.c src/protocol/tls_proxy_messages.h
+	src/protocol/tls_proxy_messages.c src/protocol/tls_proxy_messages.h \
+	src/protocol/wall_messages.h
+
+# Only the static programs use these, and each compiles them itself.
+LINK_SOURCES = src/protocol/link.c src/protocol/link.h src/protocol/link_channels.c \
+	src/protocol/packets.c src/protocol/packets.h

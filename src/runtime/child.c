@@ -18,6 +18,7 @@
 #include "linux/rootfs/rootfs.h"
 #include "protocol/init_messages.h"
 #include "protocol/setup_messages.h"
+#include "runtime/child_wall.h"
 #include "runtime/status.h"
 #include "sys/helper.h"
 #include "sys/task.h"
@@ -185,7 +186,7 @@ static int announce_ready(const struct child_context *context, struct child_fds 
 	_cleanup_(message_close) struct message answer = MESSAGE_INIT;
 
 	TRY(channel_send(fds->channel, SETUP_READY, fds->private_network, fds->private_network, err));
-	if (becomes_init(context))
+	if (becomes_init(context) && !context->wall)
 		TRY(write_init_request(&context->process, &fds->init_request, err));
 	TRY(channel_expect(fds->channel, MESSAGE_PROCEED, &answer, err));
 	fds->init_program = fd_take(&answer.fd);
@@ -214,16 +215,15 @@ static int await_start(const struct child_context *context, struct child_fds *fd
 	return channel_expect(fds->channel, MESSAGE_PROCEED, NULL, err);
 }
 
-static int load_filters(const struct child_context *context, int channel, struct error *err)
+int child_load_filters(const struct filters *filters, bool sends_listener, int channel, struct error *err)
 {
-	const struct filters *filters = &context->filters;
 	int listener = -1;
 
 	TRY(filter_load(&filters->engine, &listener, err));
 	/* The filter may trap sendmsg, so a runtime with the privilege fetches the descriptor itself. */
 	if (listener >= 0)
 		TRY(channel_ask(channel, SETUP_ENGINE_LISTENER, listener,
-				context->unprivileged_caller ? listener : -1, err));
+				sends_listener ? listener : -1, err));
 	TRY(filter_load(&filters->profile, &listener, err));
 	/* It closes on exec, so the workload never holds it. */
 	if (listener >= 0 && filters->profile.code)
@@ -244,7 +244,7 @@ static int confine(const struct child_context *context, struct child_fds *fds, s
 	fd_close(&fds->private_network);
 	TRY(process_restrict(process, err));
 	if (!process->plan->spec->no_new_privileges) {
-		TRY(load_filters(context, fds->channel, err));
+		TRY(child_load_filters(&context->filters, context->unprivileged_caller, fds->channel, err));
 		return process_drop_admin(process, err);
 	}
 	/* Without CAP_SYS_ADMIN the workload could trace this process, which has no filter yet. */
@@ -252,7 +252,17 @@ static int confine(const struct child_context *context, struct child_fds *fds, s
 	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot change the dumpable flag");
 	TRY(process_drop_admin(process, err));
-	return load_filters(context, fds->channel, err);
+	return child_load_filters(&context->filters, context->unprivileged_caller, fds->channel, err);
+}
+
+static int set_up_wall(struct child_context *context, struct child_fds *fds, struct error *err)
+{
+	TRY(wall_prepare(context, fds->channel, fds->private_network, err));
+	TRY(announce_ready(context, fds, err));
+	TRY(await_start(context, fds, err));
+	if (fds->private_network >= 0)
+		TRY(network_leave_decoy(fds->private_network, err));
+	return wall_start(context, &fds->channel, err);
 }
 
 static int set_up(struct child_context *context, struct child_fds *fds, struct error *err)
@@ -260,7 +270,11 @@ static int set_up(struct child_context *context, struct child_fds *fds, struct e
 	TRY(enter_namespaces(context, fds->channel, err));
 	if (context->policy->private_users)
 		TRY(private_users_own_new_files(&context->process.ids, err));
+	if (context->wall && context->plan)
+		TRY(wall_mount_procfs(context->wall, err));
 	TRY(context->plan ? build_container(context, fds, err) : attach_terminal(context, fds->channel, err));
+	if (context->wall)
+		return set_up_wall(context, fds, err);
 	TRY(become_user(context, fds, err));
 	TRY(announce_ready(context, fds, err));
 	TRY(await_start(context, fds, err));

@@ -107,6 +107,8 @@ static int prepare(struct creation *creation, struct filters *filters, struct er
 	if (decision->network_peer.id)
 		TRY(container_open_private_network(&decision->network_peer, &inputs.shared_network, err));
 	TRY(plan_make(&inputs, &creation->plan, err));
+	if (policy_has_wall_proxy(policy))
+		return wall_launch_open(policy, &creation->wall, err);
 	return (policy->monitor.reports && !policy->monitor.deaf ? filters_compile_watched : filters_compile)(
 		&policy->config.linux_.seccomp, &policy->syscalls, filters, err);
 }
@@ -128,6 +130,7 @@ static int record_draft(struct creation *creation, struct error *err)
 		.owner = geteuid(),
 		.annotations = policy->config.annotations,
 		.sandbox = policy->sandbox,
+		.has_wall_proxy = policy_has_wall_proxy(policy),
 		.cgroup = decision->cgroup,
 		.owns_pid_namespace = namespace_is_fresh(&creation->plan.namespaces, NAMESPACE_PID),
 		.no_new_keyring = request->no_new_keyring,
@@ -178,6 +181,8 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 
 	if (!creation->request->starts_at_once)
 		TRY(listen_for_start(container, &start_socket, err));
+	if (policy_has_wall_proxy(policy))
+		TRY(wall_launch_listen(container, &creation->wall, err));
 	if (policy->service.notify_directory)
 		TRY(notify_make_directory(container, err));
 	if (policy->service.notify_directory && creation->request->starts_at_once)
@@ -200,6 +205,7 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 			     .user_namespace = creation->decision.users.namespace,
 			     .has_no_program = policy->box.directory },
 		.filters = context->filters,
+		.wall = policy_has_wall_proxy(policy) ? &creation->wall : NULL,
 		.plan = &creation->plan,
 		.start_socket = start_socket,
 		.root = -1,
@@ -339,6 +345,7 @@ static void creation_close(struct creation *creation)
 {
 	helper_programs_close(&creation->programs);
 	held_users_close(&creation->decision.users);
+	wall_launch_close(&creation->wall);
 	pipe_pair_close(&creation->init_stream);
 	fd_close(&creation->to_tls_proxy);
 	fd_close(&creation->tls_proxy_events);
@@ -354,6 +361,7 @@ int container_create(const struct create_request *request, struct container *con
 		.helpers = helpers,
 		.decision.users = HELD_USERS_INIT,
 		.programs = HELPER_PROGRAMS_INIT,
+		.wall = WALL_LAUNCH_INIT,
 		.to_tls_proxy = -1,
 		.tls_proxy_events = -1,
 		.init_stream = PIPE_PAIR_INIT,

@@ -8,6 +8,7 @@
 #include "linux/rootfs/rootfs.h"
 #include "policy/config/validate.h"
 #include "runtime/audit.h"
+#include "runtime/child_wall.h"
 #include "runtime/status.h"
 #include "sys/procfs.h"
 
@@ -83,15 +84,21 @@ static int run_child(struct child_context *context, const struct exec_request *r
 }
 
 /* Without its monitor, a container denies the same calls, and they go unreported. */
-static int compile_filters(struct child_context *context, struct child *child, struct error *err)
+static int connect_monitor(const struct child_context *context, struct child *child, struct error *err)
 {
-	const struct policy *policy = context->policy;
-
-	if (policy->monitor.reports && monitor_connect(context->container, &child->monitor, err) < 0) {
+	if (context->policy->monitor.reports && monitor_connect(context->container, &child->monitor, err) < 0) {
 		fd_close(&child->monitor.socket);
 		if (err->code != ECONNREFUSED)
 			return error_result(err);
 	}
+	return 0;
+}
+
+static int compile_filters(struct child_context *context, struct child *child, struct error *err)
+{
+	const struct policy *policy = context->policy;
+
+	TRY(connect_monitor(context, child, err));
 
 	bool watched = child->monitor.socket >= 0 && !filter_listener_is_inherited();
 
@@ -108,6 +115,7 @@ int container_exec(const struct container *container, const struct policy *polic
 	const struct oci_config *config = &policy->config;
 	struct facts facts = { .root_is_host_root = host_root_is_real(), .most_tasks = host_most_tasks() };
 	struct oci_process process = request->process;
+	_cleanup_(wall_launch_close) struct wall_launch wall = WALL_LAUNCH_INIT;
 	_cleanup_close_ int root = -1, users = -1;
 	struct process_plan plan;
 
@@ -121,7 +129,10 @@ int container_exec(const struct container *container, const struct policy *polic
 	TRY(open_namespaces(&container->state, config, &namespaces, &root, err));
 	if (policy->private_users)
 		TRY(container_open_private_users(&container->state, &users, err));
-	unmapped_view_choose(policy, container->state.bundle, &process.user, users,
+	if (policy_has_wall_proxy(policy))
+		TRY(wall_launch_join(container, policy, &wall, err));
+	else
+		unmapped_view_choose(policy, container->state.bundle, &process.user, users,
 			     &namespaces.joined[NAMESPACE_MOUNT]);
 
 	struct child_context context = {
@@ -134,6 +145,7 @@ int container_exec(const struct container *container, const struct policy *polic
 			     .hardened = policy->hardened,
 			     .ids = policy->users.ids,
 			     .user_namespace = users },
+		.wall = policy_has_wall_proxy(policy) ? &wall : NULL,
 		.start_socket = -1,
 		.root = root,
 		.init_stream = PIPE_PAIR_INIT,
@@ -141,7 +153,7 @@ int container_exec(const struct container *container, const struct policy *polic
 
 	if (policy->hardened)
 		context.process.usable_home = env_get(config->process.env, "HOME") ?: "/tmp";
-	TRY(compile_filters(&context, child, err));
+	TRY(context.wall ? connect_monitor(&context, child, err) : compile_filters(&context, child, err));
 
 	int result = run_child(&context, request, child, err);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/plan.h"
+#include "runtime/child_wall.h"
 #include "runtime/runtime.h"
 
 /* Opened before anything is made, so that a missing one stops `create` early. -1 if it is not needed. */
@@ -22,6 +23,7 @@ struct creation {
 	struct child *init;
 	struct helpers *helpers;
 	struct helper_programs programs;
+	struct wall_launch wall;
 	struct decision decision;
 	struct plan plan;
 	struct pipe_pair init_stream;       /* for a sandbox: the monitor's ends */

@@ -2,6 +2,7 @@ noinst_LIBRARIES += libruntime.a
 libruntime_a_SOURCES = \
 	src/runtime/audit.c src/runtime/audit.h \
 	src/runtime/child.c src/runtime/child.h \
+	src/runtime/child_wall.c src/runtime/child_wall.h \
 	src/runtime/create.c \
 	src/runtime/decide.c src/runtime/decide.h \
 	src/runtime/exec.c \
@@ -21,4 +22,6 @@ libruntime_a_SOURCES = \
 	src/runtime/state/store.c \
 	src/runtime/status.c src/runtime/status.h \
 	src/runtime/teardown.c \
-	src/runtime/update.c
+	src/runtime/update.c \
+	src/runtime/wall_engine.c \
+	src/runtime/wall_launch.c

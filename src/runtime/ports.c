@@ -156,6 +156,11 @@ int container_forward_port(const struct container *container, uint16_t port, uin
 	*host_port = (uint16_t)find_host_port(&policy, &forwards, port);
 	if (*host_port != 0)
 		return 0;
+	if (policy.isolation == ISOLATION_GVISOR && !policy.wall_uses_host_network)
+		return fail(err, ENOTSUP,
+			    "this box's loopback is inside gVisor, out of the host's reach; make the box with "
+			    "--inbound %u",
+			    port);
 	if (forwards.list.count >= MOST_FORWARDED_PORTS)
 		return fail(err, E2BIG,
 			    "%d ports are forwarded already, which is the limit; `box stop` closes them",

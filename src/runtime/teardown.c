@@ -9,6 +9,7 @@
 #include "linux/hooks/hooks.h"
 #include "linux/rdt/rdt.h"
 #include "linux/rootfs/rootfs.h"
+#include "protocol/wall_messages.h"
 #include "runtime/status.h"
 #include "sys/syscalls.h"
 
@@ -22,12 +23,24 @@ static bool has_cgroup(const struct state *state)
 	return state->cgroup.manager != CGROUP_DISABLED;
 }
 
+static int fail_to_signal(struct error *err)
+{
+	return errno == ESRCH ? fail(err, ESRCH, "container not running")
+			      : fail_errno(err, "cannot signal the container");
+}
+
 static int signal_init(int pidfd, int signal, struct error *err)
 {
-	if (sys_pidfd_signal(pidfd, signal) < 0)
-		return errno == ESRCH ? fail(err, ESRCH, "container not running")
-				      : fail_errno(err, "cannot signal the container");
-	return 0;
+	return sys_pidfd_signal(pidfd, signal) < 0 ? fail_to_signal(err) : 0;
+}
+
+/* The other processes in the cgroup are the wall's own. */
+static int signal_behind_wall(int pidfd, int signal, bool all, struct error *err)
+{
+	siginfo_t queued = { .si_signo = WALL_SIGNAL, .si_code = SI_QUEUE };
+
+	queued.si_int = signal | (all ? WALL_SIGNAL_FOR_ALL : 0);
+	return syscall(SYS_pidfd_send_signal, pidfd, WALL_SIGNAL, &queued, 0) < 0 ? fail_to_signal(err) : 0;
 }
 
 int container_kill(const struct state *state, int init_pidfd, struct error *err)
@@ -55,6 +68,8 @@ int container_signal(const struct container *container, int signal, bool all, st
 
 	if (result < 0 && result != -ESRCH)
 		return result;
+	if (result == 0 && state->has_wall_proxy && signal != SIGKILL && signal != 0 && !container_awaits_start(container))
+		return signal_behind_wall(pidfd, signal, all, err);
 	/* Only in its own pid namespace does init take the other processes with it. */
 	if (has_cgroup(state) && (all || (signal == SIGKILL && !state->owns_pid_namespace))) {
 		if (result == 0 || (cgroup_list_pids(&state->cgroup, &left, err) == 0 && left.count > 0))

@@ -5,12 +5,6 @@
 #include "sys/file.h"
 #include "sys/unix.h"
 
-/* `start` may be a later release than the init that it talks to, so this layout and the numbers are fixed. */
-struct packet {
-	int32_t type, value;
-	char text[1024];
-};
-
 static const int error_messages[] = {
 	[ERROR_FAILURE] = MESSAGE_FAILED,
 	[ERROR_REFUSAL] = MESSAGE_REFUSED,
@@ -35,7 +29,7 @@ int channel_make(int *one_end, int *other_end, struct error *err)
 
 static int receive(int channel, struct message *message, bool with_fd, struct error *err)
 {
-	struct packet packet;
+	struct channel_packet packet;
 	ssize_t count;
 
 	/*
@@ -75,7 +69,7 @@ int channel_receive(int channel, struct message *message, struct error *err)
 
 int channel_post(int channel, int type, int value, int fd)
 {
-	struct packet packet = { .type = type, .value = value };
+	struct channel_packet packet = { .type = type, .value = value };
 
 	return socket_send(channel, &packet, sizeof(packet), fd);
 }
@@ -97,7 +91,7 @@ int channel_send(int channel, int type, int value, int fd, struct error *err)
 
 void channel_send_error(int channel, const struct error *failure)
 {
-	struct packet packet = { .type = error_messages[failure->type], .value = failure->code };
+	struct channel_packet packet = { .type = error_messages[failure->type], .value = failure->code };
 
 	for (size_t i = 0; i < sizeof(packet.text) && failure->message[i]; i++)
 		packet.text[i] = failure->message[i];

@@ -19,6 +19,12 @@ enum common_message {
 	MESSAGE_EXEC_FAILED = 101,
 };
 
+/* `start` may be a later release than the init that it talks to, so this layout and the numbers are fixed. */
+struct channel_packet {
+	int32_t type, value;
+	char text[1024];
+};
+
 struct message {
 	int type, value;
 	int fd;

@@ -51,6 +51,12 @@ int procfs_make_private(struct error *err)
 	return result < 0 ? fail_code(err, result, "cannot open /proc") : 0;
 }
 
+void procfs_adopt(int procfs)
+{
+	fd_close(&handle);
+	handle = procfs;
+}
+
 void procfs_forget(void)
 {
 	fd_close(&handle);

@@ -15,6 +15,8 @@
  * container. Without it, the first use opens the host's /proc.
  */
 _must_check_ int procfs_make_private(struct error *err);
+/* Goes by this mount of procfs from now on, and so by the pids of its namespace. */
+void procfs_adopt(int procfs);
 /* Closes the descriptor for good: later calls fail rather than trust whatever is now mounted at /proc. */
 void procfs_close(void);
 /* Closes the descriptor, so the next use reopens /proc. Only for a process that stays on the host. */

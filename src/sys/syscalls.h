@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define UNMOUNT_DETACH 2
+#define UNMOUNT_NOFOLLOW 8
 #define CLOSE_RANGE_ON_EXEC (1U << 2)
 
 static inline int sys_openat2(int dir, const char *path, int flags, unsigned resolve)

@@ -88,15 +88,32 @@ static int check_ids(const struct oci_user *user, struct error *err)
 	return 0;
 }
 
+static int enter_private_users(const struct process *process, struct error *err)
+{
+	if (process->ids.first &&
+	    (setns(process->user_namespace, CLONE_NEWUSER) < 0 || close(process->user_namespace) < 0))
+		return fail_errno(err, "cannot enter the user namespace");
+	return 0;
+}
+
+int process_become_root(const struct process *process, struct error *err)
+{
+	/* Where that is forbidden, the groups are the caller's own. */
+	if (setgroups(0, NULL) < 0 && errno != EPERM)
+		return fail_errno(err, "cannot drop the groups");
+	TRY(enter_private_users(process, err));
+	if (process->ids.first && (setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0))
+		return fail_errno(err, "cannot become root in the user namespace");
+	return 0;
+}
+
 int credentials_apply(const struct process *process, struct error *err)
 {
 	const struct capability_sets *sets = &process->plan->capabilities;
 	const struct oci_user *user = &process->plan->spec->user;
 
 	/* Entering it gives a full bounding set, so it comes first. */
-	if (process->ids.first &&
-	    (setns(process->user_namespace, CLONE_NEWUSER) < 0 || close(process->user_namespace) < 0))
-		return fail_errno(err, "cannot enter the user namespace");
+	TRY(enter_private_users(process, err));
 	TRY(limit_bounding_set(sets->bounding, err));
 	if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0 || setresgid(user->gid, user->gid, user->gid) < 0 ||
 	    setresuid(user->uid, user->uid, user->uid) < 0 || prctl(PR_SET_KEEPCAPS, 0, 0, 0, 0) < 0)
@@ -109,6 +126,12 @@ int credentials_apply(const struct process *process, struct error *err)
 			     sets->inheritable, err));
 	/* Changing uid clears the ambient set, so raise it afterwards. */
 	return set_ambient(sets->ambient, err);
+}
+
+int process_drop_capabilities(struct error *err)
+{
+	TRY(limit_bounding_set(0, err));
+	return set_capabilities(0, 0, 0, err);
 }
 
 int process_raise_admin(const struct process *process, struct error *err)

@@ -61,28 +61,14 @@ static int prepare_module(struct process *process, oci_strings env, struct error
 	return wasm_module_prepare(process, &places, with_writable_home(process, env), err);
 }
 
-int process_prepare(struct process *process, const int *keep, size_t keep_count, struct error *err)
+mode_t process_umask(const struct oci_process *spec)
+{
+	return spec->user.umask.set ? (mode_t)spec->user.umask.value : DEFAULT_UMASK;
+}
+
+static int become_user(struct process *process, oci_strings env, struct error *err)
 {
 	const struct oci_process *spec = process->plan->spec;
-	oci_strings env = process->plan->env;
-
-	umask(spec->user.umask.set ? (mode_t)spec->user.umask.value : DEFAULT_UMASK);
-	TRY(attributes_apply(process->plan, err));
-	TRY(labels_apply(spec, err));
-	TRY(fill_in_home(spec->user.uid, &env, err));
-	TRY(streams_prepare(process, err));
-	TRY(groups_apply(process, err));
-
-	/* From here on paths are the workload's, and must find nothing of the host's in /proc/self/fd. */
-	procfs_close();
-
-	int result = fds_close_except_passed(process->passed_fds, keep, keep_count);
-
-	if (result < 0)
-		return fail_code(err, result, "cannot close the runtime's descriptors");
-	if (process->wasm_engine)
-		return prepare_module(process, env, err);
-
 	/*
 	 * Either root or the user may be the only one who is let in.
 	 * A hardened workload gets no help from root.
@@ -96,4 +82,36 @@ int process_prepare(struct process *process, const int *keep, size_t keep_count,
 	process->envp = strings_to_vector(with_writable_home(process, env));
 	process->program = spec->cwd;
 	return process->has_no_program ? 0 : program_find(spec->args.items[0], env, &process->program, err);
+}
+
+int process_resolve(struct process *process, struct error *err)
+{
+	oci_strings env = process->plan->env;
+
+	TRY(fill_in_home(process->plan->spec->user.uid, &env, err));
+	TRY(streams_prepare(process, err));
+	TRY(groups_apply(process, err));
+	return become_user(process, env, err);
+}
+
+int process_prepare(struct process *process, const int *keep, size_t keep_count, struct error *err)
+{
+	const struct oci_process *spec = process->plan->spec;
+	oci_strings env = process->plan->env;
+
+	umask(process_umask(spec));
+	TRY(attributes_apply(process->plan, err));
+	TRY(labels_apply(spec, err));
+	TRY(fill_in_home(spec->user.uid, &env, err));
+	TRY(streams_prepare(process, err));
+	TRY(groups_apply(process, err));
+
+	/* From here on paths are the workload's, and must find nothing of the host's in /proc/self/fd. */
+	procfs_close();
+
+	int result = fds_close_except_passed(process->passed_fds, keep, keep_count);
+
+	if (result < 0)
+		return fail_code(err, result, "cannot close the runtime's descriptors");
+	return (process->wasm_engine ? prepare_module : become_user)(process, env, err);
 }

@@ -44,6 +44,16 @@ _must_check_ int process_open_terminal(const struct process *process, int last_s
 _must_check_ int process_prepare(struct process *process, const int *keep, size_t keep_count,
 				 struct error *err);
 
+/* Becomes the user and finds the program, for a process that is not going to run it. */
+_must_check_ int process_resolve(struct process *process, struct error *err);
+mode_t process_umask(const struct oci_process *spec);
+/* Scheduling, the personality and the memory policy. process_prepare does this too. */
+_must_check_ int attributes_apply(const struct process_plan *plan, struct error *err);
+/* Root of the container, with no group. It has every capability of that user namespace. */
+_must_check_ int process_become_root(const struct process *process, struct error *err);
+/* Every one, from every set. */
+_must_check_ int process_drop_capabilities(struct error *err);
+
 _must_check_ int process_raise_admin(const struct process *process, struct error *err);
 /* Gives up what was kept, and checks that the process is what the plan says. */
 _must_check_ int process_drop_admin(const struct process *process, struct error *err);

@@ -4,7 +4,6 @@
 #include "linux/process/process.h"
 #include "sys/root.h"
 
-_must_check_ int attributes_apply(const struct process_plan *plan, struct error *err);
 _must_check_ int labels_apply(const struct oci_process *spec, struct error *err);
 _must_check_ int groups_apply(const struct process *process, struct error *err);
 _must_check_ int credentials_apply(const struct process *process, struct error *err);

@@ -26,6 +26,18 @@ static unsigned listener_flags(void)
 	return SECCOMP_FILTER_FLAG_NEW_LISTENER;
 }
 
+static const uint32_t listener_verdicts[] = {
+	[LISTENERS_DENIED] = SECCOMP_RET_ERRNO | EPERM,
+	[LISTENERS_ALLOWED] = SECCOMP_RET_ALLOW,
+	[LISTENERS_UNKNOWN] = SECCOMP_RET_ERRNO | EINVAL,
+};
+
+enum filter_use {
+	USE_PLAIN,
+	USE_WATCHED,
+	USE_UNFLAGGED,
+};
+
 static int compile_profile(const struct syscall_policy *policy, bool report_denials, struct filter *filter,
 			   struct error *err)
 {
@@ -35,8 +47,8 @@ static int compile_profile(const struct syscall_policy *policy, bool report_deni
 
 	to.missing = bpf_return(&draft, SECCOMP_RET_ERRNO | ENOSYS);
 	to.no_protocol = bpf_return(&draft, SECCOMP_RET_ERRNO | EPROTONOSUPPORT);
-	to.no_listener = bpf_return(&draft, SECCOMP_RET_ERRNO | EPERM);
-	to.denied = report_denials ? bpf_return(&draft, SECCOMP_RET_USER_NOTIF) : to.no_listener;
+	to.listener = bpf_return(&draft, listener_verdicts[policy->listeners]);
+	to.denied = bpf_return(&draft, report_denials ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | EPERM);
 	to.setuid = to.denied;
 	to.allowed = bpf_return(&draft, SECCOMP_RET_ALLOW);
 	TRY(list_emit(&draft, policy, &to, &start, err));
@@ -62,7 +74,7 @@ static int leave_denials_to_profile(const struct syscall_policy *policy, struct 
 	struct outcomes to = {
 		.denied = drop,
 		.allowed = keep,
-		.no_listener = keep,
+		.listener = keep,
 		.no_protocol = keep,
 		.missing = keep,
 		/* The monitor must not carry out a call that the engine denies. */
@@ -117,9 +129,9 @@ static void let_profile_load(struct filters *filters)
 }
 
 static int compile_both(const struct oci_seccomp *engine, const struct syscall_policy *policy,
-			bool report_denials, struct filters *filters, struct error *err)
+			enum filter_use use, struct filters *filters, struct error *err)
 {
-	bool enforced = policy->enforced && policy->list != SYSCALLS_ENGINE;
+	bool enforced = policy->enforced && policy->list != SYSCALLS_ENGINE, report_denials = use == USE_WATCHED;
 	struct filters made = { 0 };
 
 	if (!text_empty(engine->default_action) || engine->syscalls.count > 0)
@@ -128,6 +140,8 @@ static int compile_both(const struct oci_seccomp *engine, const struct syscall_p
 		report_denials = false;
 	if (enforced)
 		TRY(compile_profile(policy, report_denials, &made.profile, err));
+	if (use == USE_UNFLAGGED)
+		made.engine.flags = made.profile.flags = 0;
 	if (enforced && made.engine.code) {
 		if (report_denials)
 			TRY(leave_denials_to_profile(policy, &made.engine, err));
@@ -144,13 +158,19 @@ static int compile_both(const struct oci_seccomp *engine, const struct syscall_p
 int filters_compile(const struct oci_seccomp *engine, const struct syscall_policy *policy,
 		    struct filters *filters, struct error *err)
 {
-	return compile_both(engine, policy, false, filters, err);
+	return compile_both(engine, policy, USE_PLAIN, filters, err);
 }
 
 int filters_compile_watched(const struct oci_seccomp *engine, const struct syscall_policy *policy,
 			    struct filters *filters, struct error *err)
 {
-	return compile_both(engine, policy, true, filters, err);
+	return compile_both(engine, policy, USE_WATCHED, filters, err);
+}
+
+int filters_compile_unflagged(const struct oci_seccomp *engine, const struct syscall_policy *policy,
+			      struct filters *filters, struct error *err)
+{
+	return compile_both(engine, policy, USE_UNFLAGGED, filters, err);
 }
 
 int filter_load(const struct filter *filter, int *listener, struct error *err)

@@ -90,7 +90,7 @@ static void emit_treatments(bpf_draft *draft, const struct outcomes *to, bpf_lab
 	labels[TREAT_SOCKET] = check_socket(draft, to);
 	labels[TREAT_IOCTL] = check_ioctl(draft, to);
 	labels[TREAT_SECCOMP] = bpf_if(draft, WORD_LOW(1), BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-				       to->no_listener, to->allowed);
+				       to->listener, to->allowed);
 }
 
 static int choose_treatments(const struct syscall_policy *policy, uint8_t by_number[], struct error *err)

@@ -8,7 +8,7 @@ struct outcomes {
 	bpf_label allowed;
 	bpf_label denied;      /* EPERM, and worth reporting */
 	bpf_label setuid;      /* a chmod that asks for that bit */
-	bpf_label no_listener; /* EPERM, and never a notification */
+	bpf_label listener;    /* a request for one; never a notification */
 	bpf_label no_protocol; /* EPROTONOSUPPORT */
 	bpf_label missing;     /* ENOSYS */
 };

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "policy/isolation/gvisor.h"
 #include "policy/profile/rewrite.h"
 
 static const struct wall *const walls[ISOLATION_COUNT] = {
@@ -97,6 +98,7 @@ void rewrite_isolation(struct rewrite *rewrite)
 		if (refusal)
 			refuse(rewrite, setting->key, "%s", refusal);
 	}
+	judge_gvisor_peer(rewrite);
 	rewrite->policy.isolation = settings->isolation;
 	rewrite->policy.isolation_engine = engine->path;
 	if (engine->problem)

@@ -29,9 +29,10 @@ struct wall {
 	const struct wall_engine *engines;
 	const struct wall_setting *settings;
 	bool needs_libraries; /* the facts are to have the engine's loader and libraries */
-	/* The last pass of the rewrite, and of that of a process for `exec`. Either may be NULL. */
+	/* The last pass of the rewrite, and of those for `exec` and `update`. Each may be NULL. */
 	void (*rewrite)(struct rewrite *rewrite);
 	void (*rewrite_exec)(struct rewrite *rewrite, const struct policy *policy);
+	void (*rewrite_update)(struct rewrite *rewrite, const struct policy *policy);
 };
 
 extern const struct wall wall_namespaces, wall_gvisor, wall_wasm;

@@ -86,6 +86,7 @@ struct namespace_facts {
 	struct secrets_policy peer_secrets;
 	struct users_policy peer_users;
 	bool peer_has_private_network;
+	bool peer_keeps_own_stack; /* its loopback is inside its wall */
 	/*
 	 * Of a private network that has no gateway, and could be given one: the profiles of all its
 	 * containers.

@@ -238,6 +238,8 @@ int profile_apply_to_update(const struct policy *policy, const struct facts *fac
 	rewrite_raw_resources(&rewrite);
 	rewrite_updated_limits(&rewrite, &policy->config.linux_.resources);
 	judge_cache_allocation(&rewrite);
+	if (wall_of(policy->isolation)->rewrite_update)
+		wall_of(policy->isolation)->rewrite_update(&rewrite, policy);
 	TRY(check_changes(&rewrite, err));
 	update->resources = rewrite.config.linux_.resources;
 	return 0;

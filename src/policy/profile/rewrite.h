@@ -57,6 +57,8 @@ void refuse_unenforced(struct rewrite *rewrite, const char *key, const char *lac
 
 /* For `update`: the config holds the new resources, in which absent means unchanged. */
 void rewrite_updated_limits(struct rewrite *rewrite, const struct oci_resources *saved);
+/* Returns whether RLIMIT_NPROC was higher. */
+bool lower_nproc(struct oci_process *process, uint64_t limit);
 /* Holds the process to `limit` tasks without a cgroup. */
 void limit_pids_by_rlimit(struct rewrite *rewrite, uint64_t limit);
 /* Moves limits out of `unified` into their own fields, and refuses what no limit would hold. */

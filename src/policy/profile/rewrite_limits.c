@@ -46,11 +46,26 @@ static bool runs_as_host_root(const struct rewrite *rewrite)
 		(id_outside(config->linux_.uid_mappings, config->process.user.uid, &uid) && uid == 0));
 }
 
+bool lower_nproc(struct oci_process *process, uint64_t limit)
+{
+	LIST_UNSHARE(process->rlimits);
+	FOR_EACH (rlimit, process->rlimits) {
+		if (!text_equal(rlimit->type, "RLIMIT_NPROC"))
+			continue;
+		if (rlimit->hard <= limit)
+			return false;
+		rlimit->soft = MIN(rlimit->soft, limit);
+		rlimit->hard = limit;
+		return true;
+	}
+	LIST_APPEND(process->rlimits, (struct oci_rlimit){ .type = "RLIMIT_NPROC", .soft = limit, .hard = limit });
+	return true;
+}
+
 void limit_pids_by_rlimit(struct rewrite *rewrite, uint64_t limit)
 {
 	struct oci_process *process = &rewrite->config.process;
 	oci_strings kept = process->capabilities.permitted;
-	struct oci_rlimit *nproc = NULL;
 
 	if (runs_as_host_root(rewrite) || strings_contain(kept, "CAP_SYS_RESOURCE") ||
 	    strings_contain(kept, "CAP_SYS_ADMIN")) {
@@ -64,20 +79,8 @@ void limit_pids_by_rlimit(struct rewrite *rewrite, uint64_t limit)
 		     "one");
 	if (rewrite->facts->most_tasks.set)
 		limit = MIN(limit, rewrite->facts->most_tasks.value);
-	LIST_UNSHARE(process->rlimits);
-	FOR_EACH (rlimit, process->rlimits)
-		if (text_equal(rlimit->type, "RLIMIT_NPROC"))
-			nproc = rlimit;
-	if (nproc && nproc->hard <= limit)
-		return;
-	if (nproc)
-		*nproc = (struct oci_rlimit){ .type = nproc->type,
-					      .soft = MIN(nproc->soft, limit),
-					      .hard = limit };
-	else
-		LIST_APPEND(process->rlimits,
-			    (struct oci_rlimit){ .type = "RLIMIT_NPROC", .soft = limit, .hard = limit });
-	changed(rewrite, "pids", "set RLIMIT_NPROC to %" PRIu64 ", as there is no pids cgroup", limit);
+	if (lower_nproc(process, limit))
+		changed(rewrite, "pids", "set RLIMIT_NPROC to %" PRIu64 ", as there is no pids cgroup", limit);
 }
 
 static void set_pids(struct rewrite *rewrite)

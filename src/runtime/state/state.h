@@ -11,6 +11,7 @@
 #define STATE_FORMAT 2
 /* Init listens here until `start`, which removes it. */
 #define START_SOCKET "start.sock"
+#define WALL_SOCKET "wall.sock"
 
 enum status {
 	STATUS_CREATING,
@@ -35,6 +36,7 @@ struct state {
 	uint64_t monitor_start_time;
 	uint32_t monitor_version; /* of its socket */
 	bool sandbox;             /* its monitor removes it */
+	bool has_wall_proxy;      /* that is its first process, and passes signals on */
 
 	struct cgroup cgroup;
 	const char *rdt_group, *rdt_monitor; /* resctrl directories that are ours to remove */

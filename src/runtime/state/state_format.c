@@ -42,6 +42,7 @@ static const struct field state_fields[] = {
 	FIELD_UINT64(struct state, monitor_start_time, "monitorStartTime", OPTIONAL),
 	FIELD_UINT32(struct state, monitor_version, "monitorVersion", OPTIONAL),
 	FIELD_BOOL(struct state, sandbox, "sandbox", OPTIONAL),
+	FIELD_BOOL(struct state, has_wall_proxy, "wallProxy", OPTIONAL),
 	FIELD_OBJECT(struct state, cgroup, "cgroup", OPTIONAL, cgroup),
 	FIELD_STRING(struct state, rdt_group, "rdtGroup", OPTIONAL),
 	FIELD_STRING(struct state, rdt_monitor, "rdtMonitor", OPTIONAL),

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "protocol/link.h"
+#include "protocol/packets.h"
+#include "protocol/wall_messages.h"
+
+/* host_link.c */
+
+void host_link_begin(int stream);
+/* Takes the socket, which holds all of the session's first packets. */
+void host_link_add_session(int socket);
+/* Accepts the sessions of `exec` on `listener`, until the link ends. */
+void host_link_serve(int listener);
