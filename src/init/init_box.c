@@ -148,7 +148,8 @@ static void take_message(void)
 	int fd;
 
 	/* The end of the stream is how the monitor ends a box, and so is the monitor's death. */
-	if (packet_receive(INIT_FROM_MONITOR, MSG_DONTWAIT, &message, sizeof(message), &fd) != sizeof(message))
+	if (packet_receive(INIT_FROM_MONITOR, MSG_DONTWAIT, &message, sizeof(message), &fd) !=
+	    sizeof(message))
 		_exit(0);
 	obey(&message, fd);
 	if (fd >= 0)

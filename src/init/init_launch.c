@@ -31,7 +31,8 @@ static bool receive_launch(int launch, int fds[INIT_COMMAND_FDS], struct command
 		int fd;
 
 		errno = EPROTO;
-		if (packet_receive(launch, MSG_DONTWAIT, &number, sizeof(number), &fd) != sizeof(number) || fd < 0)
+		if (packet_receive(launch, MSG_DONTWAIT, &number, sizeof(number), &fd) != sizeof(number) ||
+		    fd < 0)
 			return false;
 		if (number == INIT_LAUNCH_REQUEST)
 			return command_line_read(fd, line);

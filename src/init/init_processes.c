@@ -57,7 +57,8 @@ static bool forbid_changes(void)
 	/* clang-format on */
 	struct sock_fprog filter = { .len = ARRAY_SIZE(code), .filter = code };
 
-	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, in_gvisor ? 0 : SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter) == 0;
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, in_gvisor ? 0 : SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+		       &filter) == 0;
 }
 
 bool processes_mark(uint64_t command)

@@ -170,9 +170,9 @@ struct policy {
 	const char *isolation_engine; /* on the host, without links; NULL under `namespaces` */
 	/* Only set-up needs these two, so they are not saved. */
 	OCI_LIST(struct oci_mount) engine_files; /* bound once everything else has been mounted */
-	bool holds_pod; /* it is a pod's pause container, whose program the wall cannot run */
-	uint64_t wall_pids;           /* the limit behind the wall, if the cgroup has a higher one; or 0 */
-	bool wall_uses_host_network;  /* the host's sockets, and not a network stack of its own */
+	bool holds_pod;              /* it is a pod's pause container, whose program the wall cannot run */
+	uint64_t wall_pids;          /* the limit behind the wall, if the cgroup has a higher one; or 0 */
+	bool wall_uses_host_network; /* the host's sockets, and not a network stack of its own */
 	struct root_recipe root;
 	struct scratch scratch;
 	struct box_policy box;

@@ -25,9 +25,9 @@ static size_t arrived;
 
 void link_begin(int fd, const struct link_side *side)
 {
-	FOR_EACH_CHANNEL (channel)
-		if (channel->id)
-			link_channel_remove(channel);
+	FOR_EACH_CHANNEL(channel)
+	if (channel->id)
+		link_channel_remove(channel);
 	stream = fd;
 	link_side = side;
 	arrived = queue.start = queue.end = 0;
@@ -51,9 +51,12 @@ static void enqueue(const void *bytes, size_t length)
 	queue.end += length;
 }
 
-void link_send(enum link_frame_type type, uint32_t channel, uint32_t value, const void *payload, size_t length)
+void link_send(enum link_frame_type type, uint32_t channel, uint32_t value, const void *payload,
+	       size_t length)
 {
-	struct link_frame header = { .type = type, .channel = channel, .value = value, .length = (uint32_t)length };
+	struct link_frame header = {
+		.type = type, .channel = channel, .value = value, .length = (uint32_t)length
+	};
 
 	enqueue(&header, sizeof(header));
 	if (length > 0)
@@ -116,7 +119,9 @@ static bool read_stream(void)
 
 static bool write_stream(void)
 {
-	ssize_t count = queue.start < queue.end ? write(stream, queue.bytes + queue.start, queue.end - queue.start) : 0;
+	ssize_t count = queue.start < queue.end
+				? write(stream, queue.bytes + queue.start, queue.end - queue.start)
+				: 0;
 
 	if (count > 0)
 		queue.start += (size_t)count;
@@ -130,15 +135,16 @@ bool link_turn(struct pollfd *others, size_t count, int timeout_ms)
 	static struct pollfd watched[1 + MOST_OTHERS + LINK_MAX_CHANNELS];
 	struct pollfd *of_channels = watched + 1 + count;
 
-	FOR_EACH_CHANNEL (channel)
-		link_channel_move(channel, 0);
+	FOR_EACH_CHANNEL(channel)
+	link_channel_move(channel, 0);
 	if (count > MOST_OTHERS || !write_stream())
 		return false;
 
 	size_t queued = queue.end - queue.start, limit = link_channel_limit;
 
-	watched[0] = (struct pollfd){ .fd = stream,
-				      .events = (queued < QUEUE_FULL ? POLLIN : 0) | (queued > 0 ? POLLOUT : 0) };
+	watched[0] =
+		(struct pollfd){ .fd = stream,
+				 .events = (queued < QUEUE_FULL ? POLLIN : 0) | (queued > 0 ? POLLOUT : 0) };
 	memcpy(watched + 1, others, count * sizeof(*others));
 	for (size_t i = 0; i < limit; i++)
 		of_channels[i] = link_channel_watch(&link_channels[i], queued < QUEUE_BUSY);

@@ -1,7 +1,7 @@
 /*
- * The link is one stream of bytes across a wall, between wall-proxy and the agent. No descriptor can cross, so
- * each side keeps its own, and a channel copies between the two. A packet can carry a channel as it would a
- * descriptor. Both ends are of one build, and are static. The host takes all that it reads to be hostile.
+ * The link is one stream of bytes across a wall, between wall-proxy and the agent. No descriptor can cross,
+ * so each side keeps its own, and a channel copies between the two. A packet can carry a channel as it would
+ * a descriptor. Both ends are of one build, and are static. The host takes all that it reads to be hostile.
  */
 #pragma once
 
@@ -85,9 +85,11 @@ struct link_channel {
 
 /* What differs between the two sides. */
 struct link_side {
-	/* Takes any frame but LINK_DATA, LINK_ACK and LINK_CLOSE. `channel` may be NULL. False ends the link. */
+	/* Takes any frame but LINK_DATA, LINK_ACK and LINK_CLOSE. `channel` may be NULL. False ends the link.
+	 */
 	bool (*hear)(const struct link_frame *frame, struct link_channel *channel, const char *payload);
-	/* These two have been read from a descriptor, and are to be sent. The packet's is the callee's to close. */
+	/* These two have been read from a descriptor, and are to be sent. The packet's is the callee's to
+	 * close. */
 	void (*send_packet)(struct link_channel *channel, struct link_packet *packet);
 	void (*send_bytes)(struct link_channel *channel, const char *bytes, size_t length);
 	/* As write(2), and it must not block. */
@@ -97,13 +99,15 @@ struct link_side {
 extern struct link_channel link_channels[LINK_MAX_CHANNELS];
 extern size_t link_channel_limit; /* no slot from here up is in use */
 
-#define FOR_EACH_CHANNEL(channel) \
-	for (struct link_channel *channel = link_channels; channel < link_channels + link_channel_limit; channel++)
+#define FOR_EACH_CHANNEL(channel)                                                                        \
+	for (struct link_channel *channel = link_channels; channel < link_channels + link_channel_limit; \
+	     channel++)
 
 /* link.c: the stream. Running out of memory ends the process. */
 
 void link_begin(int stream, const struct link_side *side);
-void link_send(enum link_frame_type type, uint32_t channel, uint32_t value, const void *payload, size_t length);
+void link_send(enum link_frame_type type, uint32_t channel, uint32_t value, const void *payload,
+	       size_t length);
 /* Waits once, also for the caller's `others`, and moves what can be moved. False when the link has ended. */
 bool link_turn(struct pollfd *others, size_t count, int timeout_ms);
 /* Takes bytes of the stream. False if they break the protocol. */
@@ -116,7 +120,8 @@ struct link_channel *link_channel_add(uint32_t id, enum link_kind kind, uint64_t
 struct link_channel *link_channel_find(uint32_t id);
 void link_channel_remove(struct link_channel *channel);
 void link_channel_send_bytes(struct link_channel *channel, const char *bytes, size_t length);
-void link_channel_send_packet(struct link_channel *channel, const struct link_packet *packet, uint32_t carried);
+void link_channel_send_packet(struct link_channel *channel, const struct link_packet *packet,
+			      uint32_t carried);
 /* Each delivers as much as it can at once. False if the other side has overrun the window. */
 bool link_channel_hold_bytes(struct link_channel *channel, const char *bytes, size_t length);
 bool link_channel_hold_packet(struct link_channel *channel, const char *bytes, size_t length, int fd);

@@ -49,9 +49,9 @@ struct link_channel *link_channel_add(uint32_t id, enum link_kind kind, uint64_t
 
 struct link_channel *link_channel_find(uint32_t id)
 {
-	FOR_EACH_CHANNEL (channel)
-		if (id && channel->id == id)
-			return channel;
+	FOR_EACH_CHANNEL(channel)
+	if (id && channel->id == id)
+		return channel;
 	return NULL;
 }
 
@@ -80,7 +80,8 @@ void link_channel_send_bytes(struct link_channel *channel, const char *bytes, si
 	link_send(LINK_DATA, channel->id, 0, bytes, length);
 }
 
-void link_channel_send_packet(struct link_channel *channel, const struct link_packet *packet, uint32_t carried)
+void link_channel_send_packet(struct link_channel *channel, const struct link_packet *packet,
+			      uint32_t carried)
 {
 	channel->sent += sizeof(*packet);
 	link_send(LINK_PACKET, channel->id, carried, &packet->message, packet->length);
@@ -90,8 +91,9 @@ void link_channel_send_packet(struct link_channel *channel, const struct link_pa
 static ssize_t deliver_packet(struct link_channel *channel)
 {
 	struct link_packet *packet = next_packet(channel);
-	bool delivered = packet->fd >= 0 ? packet_send(channel->fd, &packet->message, packet->length, packet->fd)
-					 : link_side->write(channel, (char *)&packet->message, packet->length) >= 0;
+	bool delivered = packet->fd >= 0
+				 ? packet_send(channel->fd, &packet->message, packet->length, packet->fd)
+				 : link_side->write(channel, (char *)&packet->message, packet->length) >= 0;
 
 	if (!delivered && errno == EAGAIN)
 		return -1;
@@ -100,16 +102,18 @@ static ssize_t deliver_packet(struct link_channel *channel)
 	return sizeof(*packet);
 }
 
-/* What a broken descriptor refuses is dropped. The other side learns of it when that has been read to its end. */
+/* What a broken descriptor refuses is dropped. The other side learns of it when that has been read to its
+ * end. */
 static void deliver(struct link_channel *channel)
 {
 	size_t first = channel->held_start;
 
 	while (channel->held_start < channel->held_end) {
 		size_t left = channel->held_end - channel->held_start;
-		ssize_t count = kinds[channel->kind].has_packets
-					? deliver_packet(channel)
-					: link_side->write(channel, channel->held + channel->held_start, left);
+		ssize_t count =
+			kinds[channel->kind].has_packets
+				? deliver_packet(channel)
+				: link_side->write(channel, channel->held + channel->held_start, left);
 
 		if (count < 0 && errno == EAGAIN)
 			break;
@@ -164,13 +168,15 @@ static size_t room(const struct link_channel *channel)
 	uint64_t window = kinds[channel->kind].has_packets ? PACKET_WINDOW : LINK_WINDOW;
 	uint64_t used = channel->sent - channel->acknowledged;
 
-	return used < window && channel->reads && !channel->has_ended && !channel->is_closing ? window - used : 0;
+	return used < window && channel->reads && !channel->has_ended && !channel->is_closing ? window - used
+											      : 0;
 }
 
 static ssize_t read_packet(struct link_channel *channel)
 {
 	struct link_packet packet = { .fd = -1 };
-	ssize_t count = packet_receive(channel->fd, MSG_DONTWAIT, &packet.message, sizeof(packet.message), &packet.fd);
+	ssize_t count = packet_receive(channel->fd, MSG_DONTWAIT, &packet.message, sizeof(packet.message),
+				       &packet.fd);
 
 	if (count < 0 && errno == ENOTSOCK)
 		count = read(channel->fd, &packet.message, sizeof(packet.message));
@@ -183,7 +189,8 @@ static ssize_t read_packet(struct link_channel *channel)
 static ssize_t read_bytes(struct link_channel *channel)
 {
 	static char chunk[LINK_MAX_PAYLOAD];
-	ssize_t count = read(channel->fd, chunk, room(channel) < sizeof(chunk) ? room(channel) : sizeof(chunk));
+	ssize_t count =
+		read(channel->fd, chunk, room(channel) < sizeof(chunk) ? room(channel) : sizeof(chunk));
 
 	if (count > 0) {
 		channel->sent += (size_t)count;
@@ -209,7 +216,8 @@ struct pollfd link_channel_watch(const struct link_channel *channel, bool may_re
 {
 	short events = (may_read && room(channel) > 0 ? POLLIN : 0) |
 		       (channel->held_start < channel->held_end ? POLLOUT : 0);
-	bool is_watched = channel->id && (events || (channel->writes && !channel->reads && !channel->has_ended));
+	bool is_watched =
+		channel->id && (events || (channel->writes && !channel->reads && !channel->has_ended));
 
 	return (struct pollfd){ .fd = is_watched ? channel->fd : -1, .events = events };
 }

@@ -27,9 +27,10 @@ ssize_t packet_receive(int socket, int flags, void *bytes, size_t size, int *fd)
 {
 	union descriptor_control control = { 0 };
 	struct iovec data = { .iov_base = bytes, .iov_len = size };
-	struct msghdr message = {
-		.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_LEN(sizeof(int))
-	};
+	struct msghdr message = { .msg_iov = &data,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = CMSG_LEN(sizeof(int)) };
 	ssize_t count = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
 
 	*fd = -1;

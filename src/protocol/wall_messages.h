@@ -28,7 +28,8 @@ enum wall_descriptor {
 	WALL_DESCRIPTOR_LIMIT,
 };
 
-/* Beside INIT_SIGNAL, INIT_START_FAILED and INIT_EXITED. If the host closes a session, its process is killed. */
+/* Beside INIT_SIGNAL, INIT_START_FAILED and INIT_EXITED. If the host closes a session, its process is killed.
+ */
 enum wall_message_type {
 	WALL_SIGNAL_ALL = 31, /* to the agent; value: a signal for every process */
 	WALL_STARTED = 41,    /* from the process: it is confined, and is about to run its program */

@@ -222,8 +222,8 @@ int child_load_filters(const struct filters *filters, bool sends_listener, int c
 	TRY(filter_load(&filters->engine, &listener, err));
 	/* The filter may trap sendmsg, so a runtime with the privilege fetches the descriptor itself. */
 	if (listener >= 0)
-		TRY(channel_ask(channel, SETUP_ENGINE_LISTENER, listener,
-				sends_listener ? listener : -1, err));
+		TRY(channel_ask(channel, SETUP_ENGINE_LISTENER, listener, sends_listener ? listener : -1,
+				err));
 	TRY(filter_load(&filters->profile, &listener, err));
 	/* It closes on exec, so the workload never holds it. */
 	if (listener >= 0 && filters->profile.code)

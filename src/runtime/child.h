@@ -15,7 +15,8 @@ struct child_context {
 	struct process process;
 	struct filters filters;
 
-	struct wall_launch *wall; /* NULL unless the process is to run behind a wall with a kernel of its own */
+	struct wall_launch
+		*wall; /* NULL unless the process is to run behind a wall with a kernel of its own */
 
 	const struct plan *plan; /* for init; NULL for `exec` */
 	int start_socket;        /* where init waits for `start`; -1 to go straight on */

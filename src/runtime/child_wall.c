@@ -13,6 +13,7 @@
 #include "sys/channel.h"
 #include "sys/forked.h"
 #include "sys/procfs.h"
+#include "sys/syscalls.h"
 
 /* Room for what the engine says when it fails. Code behind the wall may come to write there too. */
 #define LOG_SIZE (16 * KIB)
@@ -54,9 +55,17 @@ int wall_prepare(struct child_context *context, int channel, int private_network
 	if (context->unprivileged_caller && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)
 		return fail_errno(err, "cannot change the dumpable flag");
 
-	const int keep[] = { channel, private_network, context->start_socket, context->init_stream.in,
-			     context->init_stream.out, context->process.user_namespace, launch->proxy_program,
-			     launch->socket, launch->request, launch->engine_program, launch->init_program,
+	const int keep[] = { channel,
+			     private_network,
+			     context->start_socket,
+			     context->init_stream.in,
+			     context->init_stream.out,
+			     context->process.user_namespace,
+			     launch->proxy_program,
+			     launch->socket,
+			     launch->request,
+			     launch->engine_program,
+			     launch->init_program,
 			     launch->procfs };
 	int result = fds_close_except(STDERR_FILENO + 1, keep, ARRAY_SIZE(keep));
 
@@ -119,7 +128,8 @@ static int restrict_host_side(const struct child_context *context, struct error 
 	struct rlimit own;
 
 	FOR_EACH (limit, context->process.plan->rlimits)
-		if (limit->resource == RLIMIT_NPROC && context->config->linux_.resources.pids.limit.value <= 0 &&
+		if (limit->resource == RLIMIT_NPROC &&
+		    context->config->linux_.resources.pids.limit.value <= 0 &&
 		    getrlimit(RLIMIT_NPROC, &own) == 0) {
 			uint64_t most = MIN(gvisor_host_tasks(limit->hard), own.rlim_max);
 
@@ -131,13 +141,15 @@ static int restrict_host_side(const struct child_context *context, struct error 
 	return process_restrict(&host_side, err);
 }
 
-static int start_engine(const struct child_context *context, int channel, int fds[WALL_FD_COUNT], struct error *err)
+static int start_engine(const struct child_context *context, int channel, int fds[WALL_FD_COUNT],
+			struct error *err)
 {
 	int *log = &fds[WALL_FD_ENGINE_LOG], link[2];
 	struct task engine = TASK_INIT;
 
 	*log = memfd_create("log", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (*log < 0 || ftruncate(*log, LOG_SIZE) < 0 || fcntl(*log, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
+	if (*log < 0 || ftruncate(*log, LOG_SIZE) < 0 ||
+	    fcntl(*log, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0)
 		return fail_errno(err, "cannot make the descriptors of the isolation engine");
 	TRY(wall_engine_start(context, channel, link[1], *log, &engine, err));
@@ -150,9 +162,10 @@ int wall_start(struct child_context *context, int *channel, struct error *err)
 {
 	const struct wall_launch *launch = context->wall;
 	int fds[WALL_FD_COUNT] = { [0 ... WALL_FD_COUNT - 1] = -1 };
-	const struct helper_call call = {
-		.program = launch->proxy_program, .name = WALL_PROXY_NAME, .fds = fds, .fd_count = ARRAY_SIZE(fds)
-	};
+	const struct helper_call call = { .program = launch->proxy_program,
+					  .name = WALL_PROXY_NAME,
+					  .fds = fds,
+					  .fd_count = ARRAY_SIZE(fds) };
 
 	fds[WALL_FD_SOCKET] = launch->socket;
 	fds[WALL_FD_FROM_MONITOR] = context->init_stream.in;

@@ -18,12 +18,12 @@ struct wall_launch {
 	int procfs;
 };
 
-#define WALL_LAUNCH_INIT                                \
-	((struct wall_launch){ .proxy_program = -1,     \
-			       .socket = -1,            \
-			       .request = -1,           \
-			       .engine_program = -1,    \
-			       .init_program = -1,      \
+#define WALL_LAUNCH_INIT                             \
+	((struct wall_launch){ .proxy_program = -1,  \
+			       .socket = -1,         \
+			       .request = -1,        \
+			       .engine_program = -1, \
+			       .init_program = -1,   \
 			       .procfs = -1 })
 
 /* wall_launch.c: in the runtime. */
@@ -42,7 +42,8 @@ _must_check_ int wall_launch_join(const struct container *container, const struc
 /* Before the change of root: a user namespace may mount a procfs only while it can see a whole one. */
 _must_check_ int wall_mount_procfs(struct wall_launch *launch, struct error *err);
 /* Finds the program, and closes the host's descriptors. */
-_must_check_ int wall_prepare(struct child_context *context, int channel, int private_network, struct error *err);
+_must_check_ int wall_prepare(struct child_context *context, int channel, int private_network,
+			      struct error *err);
 /* Returns only on failure, with `*channel` renumbered and open. */
 _must_check_ int wall_start(struct child_context *context, int *channel, struct error *err);
 

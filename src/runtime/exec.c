@@ -86,7 +86,8 @@ static int run_child(struct child_context *context, const struct exec_request *r
 /* Without its monitor, a container denies the same calls, and they go unreported. */
 static int connect_monitor(const struct child_context *context, struct child *child, struct error *err)
 {
-	if (context->policy->monitor.reports && monitor_connect(context->container, &child->monitor, err) < 0) {
+	if (context->policy->monitor.reports &&
+	    monitor_connect(context->container, &child->monitor, err) < 0) {
 		fd_close(&child->monitor.socket);
 		if (err->code != ECONNREFUSED)
 			return error_result(err);
@@ -133,7 +134,7 @@ int container_exec(const struct container *container, const struct policy *polic
 		TRY(wall_launch_join(container, policy, &wall, err));
 	else
 		unmapped_view_choose(policy, container->state.bundle, &process.user, users,
-			     &namespaces.joined[NAMESPACE_MOUNT]);
+				     &namespaces.joined[NAMESPACE_MOUNT]);
 
 	struct child_context context = {
 		.container = container,

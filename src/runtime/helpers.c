@@ -20,7 +20,8 @@ int helper_programs_open(const struct policy *policy, struct helper_programs *pr
 		TRY(helper_open("monitor", &programs->monitor, err));
 	if (policy_needs_gateway(policy))
 		TRY(helper_open("gateway", &programs->gateway, err));
-	return policy->sandbox && !policy_has_wall_proxy(policy) ? helper_open("init", &programs->init, err) : 0;
+	return policy->sandbox && !policy_has_wall_proxy(policy) ? helper_open("init", &programs->init, err)
+								 : 0;
 }
 
 void helper_programs_close(struct helper_programs *programs)

@@ -157,10 +157,11 @@ int container_forward_port(const struct container *container, uint16_t port, uin
 	if (*host_port != 0)
 		return 0;
 	if (policy.isolation == ISOLATION_GVISOR && !policy.wall_uses_host_network)
-		return fail(err, ENOTSUP,
-			    "this box's loopback is inside gVisor, out of the host's reach; make the box with "
-			    "--inbound %u",
-			    port);
+		return fail(
+			err, ENOTSUP,
+			"this box's loopback is inside gVisor, out of the host's reach; make the box with "
+			"--inbound %u",
+			port);
 	if (forwards.list.count >= MOST_FORWARDED_PORTS)
 		return fail(err, E2BIG,
 			    "%d ports are forwarded already, which is the limit; `box stop` closes them",

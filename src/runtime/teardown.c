@@ -68,7 +68,8 @@ int container_signal(const struct container *container, int signal, bool all, st
 
 	if (result < 0 && result != -ESRCH)
 		return result;
-	if (result == 0 && state->has_wall_proxy && signal != SIGKILL && signal != 0 && !container_awaits_start(container))
+	if (result == 0 && state->has_wall_proxy && signal != SIGKILL && signal != 0 &&
+	    !container_awaits_start(container))
 		return signal_behind_wall(pidfd, signal, all, err);
 	/* Only in its own pid namespace does init take the other processes with it. */
 	if (has_cgroup(state) && (all || (signal == SIGKILL && !state->owns_pid_namespace))) {

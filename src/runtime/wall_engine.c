@@ -26,12 +26,14 @@ static int prepare_runsc(const struct child_context *context, int link, oci_stri
 	return runsc_prepare(&runsc, &context->process, args, err);
 }
 
-static int become_engine(const struct child_context *context, int channel, int link, int log, struct error *err)
+static int become_engine(const struct child_context *context, int channel, int link, int log,
+			 struct error *err)
 {
 	oci_strings args = { 0 };
 
 	TRY(prepare_runsc(context, link, &args, err));
-	/* runsc changes the owner of its streams, so they are only its log. A terminal's signals are not for it. */
+	/* runsc changes the owner of its streams, so they are only its log. A terminal's signals are not for
+	 * it. */
 	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
 		if (dup2(log, stream) < 0)
 			return fail_errno(err, "cannot give it its log");
@@ -44,8 +46,8 @@ static int become_engine(const struct child_context *context, int channel, int l
 	return fail_errno(err, "cannot run it");
 }
 
-int wall_engine_start(const struct child_context *context, int channel, int link, int log, struct task *engine,
-		      struct error *err)
+int wall_engine_start(const struct child_context *context, int channel, int link, int log,
+		      struct task *engine, struct error *err)
 {
 	_cleanup_close_ int errors = -1, its_end = -1;
 

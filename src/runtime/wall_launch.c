@@ -33,12 +33,13 @@ int wall_launch_listen(const struct container *container, struct wall_launch *la
 {
 	launch->socket = socket_bind(container->dir, WALL_SOCKET, SOCK_SEQPACKET | SOCK_NONBLOCK);
 	if (launch->socket < 0 || listen(launch->socket, SOMAXCONN) < 0)
-		return fail_code(err, launch->socket < 0 ? launch->socket : errno, "cannot make the wall's socket");
+		return fail_code(err, launch->socket < 0 ? launch->socket : errno,
+				 "cannot make the wall's socket");
 	return 0;
 }
 
-int wall_launch_join(const struct container *container, const struct policy *policy, struct wall_launch *launch,
-		     struct error *err)
+int wall_launch_join(const struct container *container, const struct policy *policy,
+		     struct wall_launch *launch, struct error *err)
 {
 	launch->socket = socket_connect(container->dir, WALL_SOCKET, SOCK_SEQPACKET);
 	if (launch->socket == -ECONNREFUSED)

@@ -29,7 +29,8 @@ static uint32_t open_channel(enum link_kind kind, uint64_t group)
 	return last_id;
 }
 
-/* The agent's pty has the line discipline from here on, and starts with the modes that the client gave ours. */
+/* The agent's pty has the line discipline from here on, and starts with the modes that the client gave ours.
+ */
 static void start_terminal(struct link_channel *pty)
 {
 	struct terminal_state state = { 0 };
@@ -50,7 +51,8 @@ static void check_size(struct link_channel *pty)
 {
 	struct terminal_state state = { 0 };
 
-	if (ioctl(pty->fd, TIOCGWINSZ, &state.size) < 0 || memcmp(&state.size, &pty->size, sizeof(pty->size)) == 0)
+	if (ioctl(pty->fd, TIOCGWINSZ, &state.size) < 0 ||
+	    memcmp(&state.size, &pty->size, sizeof(pty->size)) == 0)
 		return;
 	link_send(LINK_TERMINAL, pty->id, 0, &state, sizeof(state));
 	pty->size = state.size;
@@ -60,8 +62,14 @@ static void check_size(struct link_channel *pty)
 static enum link_kind kind_of(int32_t number, const struct stat *status)
 {
 	static const enum link_kind kinds[WALL_DESCRIPTOR_LIMIT] = {
-		LINK_BYTES_IN, LINK_BYTES_OUT, LINK_BYTES_OUT, LINK_BYTES_IN, LINK_REPLIES,
-		[WALL_TERMINAL] = LINK_PTY, [WALL_FROM_MONITOR] = LINK_MESSAGES_IN, [WALL_TO_MONITOR] = LINK_MESSAGES_OUT,
+		LINK_BYTES_IN,
+		LINK_BYTES_OUT,
+		LINK_BYTES_OUT,
+		LINK_BYTES_IN,
+		LINK_REPLIES,
+		[WALL_TERMINAL] = LINK_PTY,
+		[WALL_FROM_MONITOR] = LINK_MESSAGES_IN,
+		[WALL_TO_MONITOR] = LINK_MESSAGES_OUT,
 	};
 
 	if (number < 0 || number >= WALL_DESCRIPTOR_LIMIT)
@@ -74,7 +82,8 @@ static void send_file(uint32_t id, int fd)
 	static char chunk[LINK_MAX_PAYLOAD];
 	ssize_t count;
 
-	for (off_t done = 0; done < (off_t)MAX_FILE && (count = pread(fd, chunk, sizeof(chunk), done)) > 0; done += count)
+	for (off_t done = 0; done < (off_t)MAX_FILE && (count = pread(fd, chunk, sizeof(chunk), done)) > 0;
+	     done += count)
 		link_send(LINK_DATA, id, 0, chunk, (size_t)count);
 }
 
@@ -83,10 +92,11 @@ static struct link_channel *find_same_output(uint64_t group, const struct stat *
 {
 	struct stat other;
 
-	FOR_EACH_CHANNEL (channel)
-		if (channel->id && channel->group == group && channel->kind == LINK_BYTES_OUT &&
-		    fstat(channel->fd, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino)
-			return channel;
+	FOR_EACH_CHANNEL(channel)
+	if (channel->id && channel->group == group && channel->kind == LINK_BYTES_OUT &&
+	    fstat(channel->fd, &other) == 0 && other.st_dev == status->st_dev &&
+	    other.st_ino == status->st_ino)
+		return channel;
 	return NULL;
 }
 
@@ -97,7 +107,8 @@ static void send_numbered(struct link_channel *socket, const struct link_packet 
 	fstat(packet->fd, &status);
 
 	enum link_kind kind = kind_of(packet->number, &status);
-	struct link_channel *channel = kind == LINK_BYTES_OUT ? find_same_output(socket->group, &status) : NULL;
+	struct link_channel *channel =
+		kind == LINK_BYTES_OUT ? find_same_output(socket->group, &status) : NULL;
 	uint32_t id = channel ? channel->id : open_channel(kind, socket->group);
 
 	if (kind == LINK_FILE)
@@ -170,8 +181,9 @@ static int open_pty(const struct link_channel *launch)
 	int terminal = master < 0 || ioctl(master, TIOCSPTLCK, &(int){ 0 }) < 0
 			       ? -1
 			       : ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_NONBLOCK);
-	struct link_channel *pty =
-		terminal < 0 ? NULL : link_channel_add(launch->id | LINK_AGENTS_BIT, LINK_PTY, launch->group, terminal, true);
+	struct link_channel *pty = terminal < 0 ? NULL
+						: link_channel_add(launch->id | LINK_AGENTS_BIT, LINK_PTY,
+								   launch->group, terminal, true);
 
 	if (pty) {
 		pty->reads = false;
@@ -222,11 +234,11 @@ static bool check_terminals(void)
 {
 	bool has_any = false;
 
-	FOR_EACH_CHANNEL (channel)
-		if (channel->id && channel->kind == LINK_PTY && channel->reads) {
-			check_size(channel);
-			has_any = true;
-		}
+	FOR_EACH_CHANNEL(channel)
+	if (channel->id && channel->kind == LINK_PTY && channel->reads) {
+		check_size(channel);
+		has_any = true;
+	}
 	return has_any;
 }
 
@@ -237,14 +249,16 @@ void host_link_serve(int listener)
 	size_t count = 1;
 
 	for (bool is_up = true; is_up;) {
-		watched[0] = (struct pollfd){ .fd = count < ARRAY_SIZE(watched) ? listener : -1, .events = POLLIN };
+		watched[0] = (struct pollfd){ .fd = count < ARRAY_SIZE(watched) ? listener : -1,
+					      .events = POLLIN };
 		is_up = link_turn(watched, count, check_terminals() ? RESIZE_CHECK_MS : -1);
 		for (size_t i = count; is_up && i-- > 1;) {
 			int session;
 
 			if (!watched[i].revents)
 				continue;
-			if (packet_receive(watched[i].fd, MSG_DONTWAIT, &(char){ 0 }, 1, &session) > 0 && session >= 0)
+			if (packet_receive(watched[i].fd, MSG_DONTWAIT, &(char){ 0 }, 1, &session) > 0 &&
+			    session >= 0)
 				host_link_add_session(session);
 			close(watched[i].fd);
 			watched[i] = watched[--count];

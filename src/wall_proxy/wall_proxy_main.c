@@ -68,14 +68,14 @@ static bool give_streams(void)
 	if (fstat(STDIN_FILENO, &input) < 0 || (request.has_terminal && !give(WALL_TERMINAL, STDIN_FILENO)))
 		return false;
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		bool is_terminal = request.has_terminal && fstat(fd, &stream) == 0 && stream.st_dev == input.st_dev &&
-				   stream.st_ino == input.st_ino;
+		bool is_terminal = request.has_terminal && fstat(fd, &stream) == 0 &&
+				   stream.st_dev == input.st_dev && stream.st_ino == input.st_ino;
 
 		if (!is_terminal && !give(fd, fd))
 			return false;
 	}
-	return !has_monitor ||
-	       (give(WALL_FROM_MONITOR, PROXY_FD(FROM_MONITOR)) && give(WALL_TO_MONITOR, PROXY_FD(TO_MONITOR)));
+	return !has_monitor || (give(WALL_FROM_MONITOR, PROXY_FD(FROM_MONITOR)) &&
+				give(WALL_TO_MONITOR, PROXY_FD(TO_MONITOR)));
 }
 
 /* Whoever reads a stream must see it end when the workload closes it. */
@@ -112,7 +112,8 @@ static bool open_session(void)
 {
 	int ends[2];
 
-	if (pread(HELPER_REQUEST, &request, sizeof(request), 0) < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)
+	if (pread(HELPER_REQUEST, &request, sizeof(request), 0) < 0 ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)
 		return false;
 	session = ends[0];
 	if (!give(WALL_SETUP, PROXY_FD(SETUP)) || !give_streams() || !give(WALL_REQUEST, HELPER_REQUEST))
@@ -140,7 +141,8 @@ static void await_start(struct pollfd *watched)
 		fail_to_start("the process did not start behind the wall", "no answer in two minutes");
 	if (!hear(&answer))
 		fail_to_start("the isolation engine ended before the process could start",
-			      *engines_words() ? engines_words() : "it gave no reason; \"memory\" may be too low");
+			      *engines_words() ? engines_words()
+					       : "it gave no reason; \"memory\" may be too low");
 	if (answer.type != WALL_STARTED)
 		fail_to_start("cannot set the process up behind the wall", strerror(answer.value));
 	close(HELPER_CHANNEL);
@@ -197,6 +199,7 @@ int main(void)
 		if (!hear(&message))
 			return EXIT_KILLED;
 		if (message.type == INIT_EXITED)
-			return WIFSIGNALED(message.value) ? 128 + WTERMSIG(message.value) : WEXITSTATUS(message.value);
+			return WIFSIGNALED(message.value) ? 128 + WTERMSIG(message.value)
+							  : WEXITSTATUS(message.value);
 	}
 }

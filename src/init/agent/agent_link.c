@@ -13,7 +13,8 @@
 /* No file has it, so the agent is not among the tasks that RLIMIT_NPROC counts for the workload's user. */
 #define UNUSED_UID 0xfffffffdU
 
-/* Of new pipes and ptys, so that the workload can open /dev/stdout. A box's commands have the first session's. */
+/* Of new pipes and ptys, so that the workload can open /dev/stdout. A box's commands have the first
+ * session's. */
 static uid_t owner, first_owner;
 static bool has_spawned;
 
@@ -34,7 +35,8 @@ static bool make_ends(enum link_kind kind, int ends[2])
 		return pipe2(ends, O_CLOEXEC) == 0;
 	case LINK_FILE:
 	case LINK_NULL:
-		ends[0] = kind == LINK_FILE ? memfd_create("request", MFD_CLOEXEC) : open("/dev/null", O_RDWR | O_CLOEXEC);
+		ends[0] = kind == LINK_FILE ? memfd_create("request", MFD_CLOEXEC)
+					    : open("/dev/null", O_RDWR | O_CLOEXEC);
 		ends[1] = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
 		return ends[1] >= 0;
 	case LINK_PTY:
@@ -87,11 +89,11 @@ static bool take_packet(const struct link_frame *frame, struct link_channel *cha
 
 static void close_given(uint64_t group)
 {
-	FOR_EACH_CHANNEL (channel)
-		if (channel->id && channel->group == group && channel->given >= 0) {
-			close(channel->given);
-			channel->given = -1;
-		}
+	FOR_EACH_CHANNEL(channel)
+	if (channel->id && channel->group == group && channel->given >= 0) {
+		close(channel->given);
+		channel->given = -1;
+	}
 }
 
 static void set_terminal(const struct link_frame *frame, const struct link_channel *pty, const char *payload)
@@ -102,7 +104,8 @@ static void set_terminal(const struct link_frame *frame, const struct link_chann
 	if (frame->value)
 		ioctl(pty->fd, TCSETS, state.modes);
 	ioctl(pty->fd, TIOCSWINSZ, &state.size);
-	/* gVisor sends none, and tells only a pty's own session who its foreground is. To others it is harmless. */
+	/* gVisor sends none, and tells only a pty's own session who its foreground is. To others it is
+	 * harmless. */
 	if (in_gvisor && !frame->value)
 		kill(-1, SIGWINCH);
 }
@@ -151,9 +154,10 @@ static ssize_t write_channel(struct link_channel *channel, const char *bytes, si
 
 int agent_run(int stream)
 {
-	static const struct link_side side = {
-		.hear = hear, .send_packet = send_packet, .send_bytes = ordering_send_bytes, .write = write_channel
-	};
+	static const struct link_side side = { .hear = hear,
+					       .send_packet = send_packet,
+					       .send_bytes = ordering_send_bytes,
+					       .write = write_channel };
 	static struct pollfd watched[1 + MAX_SESSIONS];
 	struct signalfd_siginfo signal;
 	sigset_t all;

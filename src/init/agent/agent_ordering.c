@@ -17,26 +17,30 @@ static struct delayed {
 	struct link_packet packet; /* if it has a length */
 	size_t length;
 	char bytes[];
-} *waiting;
+} * waiting;
 
 static bool is_output(const struct link_channel *channel, uint64_t group)
 {
-	return channel->id && channel->group == group && (channel->kind == LINK_BYTES_OUT || channel->kind == LINK_PTY);
+	return channel->id && channel->group == group &&
+	       (channel->kind == LINK_BYTES_OUT || channel->kind == LINK_PTY);
 }
 
 static void mark_output(uint64_t group)
 {
-	FOR_EACH_CHANNEL (channel) {
+	FOR_EACH_CHANNEL(channel)
+	{
 		int unread = PTY_CAPACITY;
 
-		if (is_output(channel, group) && (channel->kind == LINK_PTY || ioctl(channel->fd, FIONREAD, &unread) == 0))
+		if (is_output(channel, group) &&
+		    (channel->kind == LINK_PTY || ioctl(channel->fd, FIONREAD, &unread) == 0))
 			channel->flush_to = channel->sent + (uint64_t)unread;
 	}
 }
 
 static bool is_flushed(uint64_t group)
 {
-	FOR_EACH_CHANNEL (channel) {
+	FOR_EACH_CHANNEL(channel)
+	{
 		struct pollfd more = { .fd = channel->fd, .events = POLLIN };
 
 		if (!is_output(channel, group))

@@ -25,18 +25,18 @@ static bool place_descriptors(const struct session_fds *fds)
 {
 	int terminal = fds->numbered[WALL_TERMINAL];
 	int unsent = terminal >= 0 ? terminal : open("/dev/null", O_RDWR | O_CLOEXEC);
-	const int places[SESSION] = { fds->numbered[STDIN_FILENO],
-				      fds->numbered[STDOUT_FILENO],
-				      fds->numbered[STDERR_FILENO],
-				      [INIT_FROM_MONITOR] = fds->numbered[WALL_FROM_MONITOR],
-				      [HELPER_REQUEST] = fds->request,
-				      [INIT_TO_MONITOR] = fds->numbered[WALL_TO_MONITOR] };
+	const int places[SESSION] = {
+		fds->numbered[STDIN_FILENO],     fds->numbered[STDOUT_FILENO],
+		fds->numbered[STDERR_FILENO],    [INIT_FROM_MONITOR] = fds->numbered[WALL_FROM_MONITOR],
+		[HELPER_REQUEST] = fds->request, [INIT_TO_MONITOR] = fds->numbered[WALL_TO_MONITOR]
+	};
 	int moved[SESSION];
 
 	if (setsid() < 0 || (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0) < 0))
 		return false;
 	for (int number = 0; number < SESSION; number++)
-		moved[number] = fcntl(places[number] >= 0 ? places[number] : unsent, F_DUPFD_CLOEXEC, SESSION + 1);
+		moved[number] =
+			fcntl(places[number] >= 0 ? places[number] : unsent, F_DUPFD_CLOEXEC, SESSION + 1);
 	for (int number = 0; number < SESSION; number++)
 		if (dup2(moved[number], number) < 0)
 			return false;
@@ -73,8 +73,9 @@ static bool write_map(const char *path, uint32_t id)
 
 static bool map_ids(const struct wall_setup *setup)
 {
-	return setresuid(0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) == 0 && unshare(CLONE_NEWUSER) == 0 &&
-	       write_map("/proc/self/uid_map", setup->uid) && write_map("/proc/self/gid_map", setup->gid);
+	return setresuid(0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) == 0 &&
+	       unshare(CLONE_NEWUSER) == 0 && write_map("/proc/self/uid_map", setup->uid) &&
+	       write_map("/proc/self/gid_map", setup->gid);
 }
 
 static bool set_capabilities(const struct wall_setup *setup)
@@ -83,14 +84,17 @@ static bool set_capabilities(const struct wall_setup *setup)
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
 
 	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
-		sets[i] = (struct __user_cap_data_struct){ .effective = (uint32_t)(setup->effective >> 32 * i),
-							   .permitted = (uint32_t)(setup->permitted >> 32 * i),
-							   .inheritable = (uint32_t)(setup->inheritable >> 32 * i) };
+		sets[i] =
+			(struct __user_cap_data_struct){ .effective = (uint32_t)(setup->effective >> 32 * i),
+							 .permitted = (uint32_t)(setup->permitted >> 32 * i),
+							 .inheritable =
+								 (uint32_t)(setup->inheritable >> 32 * i) };
 	if (syscall(SYS_capset, &header, sets) < 0)
 		return false;
 	/* Root needs no ambient set, which gVisor lacks. */
 	for (int number = 0; number < 64 && setup->uid != 0; number++)
-		if ((setup->ambient >> number & 1) && prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, number, 0, 0) < 0)
+		if ((setup->ambient >> number & 1) &&
+		    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, number, 0, 0) < 0)
 			return false;
 	return true;
 }
@@ -102,9 +106,11 @@ static bool become_user(const struct wall_setup *setup, const gid_t *groups)
 	for (int number = 0; prctl(PR_CAPBSET_READ, number, 0, 0, 0) >= 0; number++)
 		if (!(setup->bounding >> number & 1) && prctl(PR_CAPBSET_DROP, number, 0, 0, 0) < 0)
 			return false;
-	return prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0 && setresgid(setup->gid, setup->gid, setup->gid) == 0 &&
-	       setresuid(setup->uid, setup->uid, setup->uid) == 0 && prctl(PR_SET_KEEPCAPS, 0, 0, 0, 0) == 0 &&
-	       prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 && set_capabilities(setup);
+	return prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0 &&
+	       setresgid(setup->gid, setup->gid, setup->gid) == 0 &&
+	       setresuid(setup->uid, setup->uid, setup->uid) == 0 &&
+	       prctl(PR_SET_KEEPCAPS, 0, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 &&
+	       set_capabilities(setup);
 }
 
 static bool confine(const struct wall_setup *setup)
@@ -113,12 +119,14 @@ static bool confine(const struct wall_setup *setup)
 	struct sock_fprog filters[WALL_FILTERS];
 
 	for (size_t i = 0; i < WALL_FILTERS; next += setup->filter_lengths[i++])
-		filters[i] = (struct sock_fprog){ .len = (unsigned short)setup->filter_lengths[i], .filter = next };
+		filters[i] = (struct sock_fprog){ .len = (unsigned short)setup->filter_lengths[i],
+						  .filter = next };
 
 	const gid_t *groups = (const gid_t *)(void *)next;
 
 	umask(setup->umask);
-	if (!set_rlimits(setup) || !become_user(setup, groups) || chdir((const char *)(groups + setup->group_count)) < 0 ||
+	if (!set_rlimits(setup) || !become_user(setup, groups) ||
+	    chdir((const char *)(groups + setup->group_count)) < 0 ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return false;
 	FOR_EACH_IN_ARRAY (filter, filters)
@@ -130,7 +138,8 @@ static bool confine(const struct wall_setup *setup)
 static const struct wall_setup *map_setup(int fd)
 {
 	off_t size = lseek(fd, 0, SEEK_END);
-	const struct wall_setup *setup = size < 0 ? MAP_FAILED : mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0);
+	const struct wall_setup *setup =
+		size < 0 ? MAP_FAILED : mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0);
 
 	if (setup != MAP_FAILED && setup->version != WALL_VERSION)
 		errno = EPROTONOSUPPORT;
@@ -139,7 +148,8 @@ static const struct wall_setup *map_setup(int fd)
 
 static void tell(int session, int type, int value)
 {
-	(void)!write(session, &(struct init_message){ .type = type, .value = value }, sizeof(struct init_message));
+	(void)!write(session, &(struct init_message){ .type = type, .value = value },
+		     sizeof(struct init_message));
 }
 
 /* Its descriptors are closed before it can be traced, and while it cannot be refused the calls. */

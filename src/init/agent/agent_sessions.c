@@ -15,7 +15,8 @@ static size_t session_limit;
 
 static void tell(int socket, enum init_message_type type, int value)
 {
-	packet_send(socket, &(struct init_message){ .type = type, .value = value }, sizeof(struct init_message), -1);
+	packet_send(socket, &(struct init_message){ .type = type, .value = value },
+		    sizeof(struct init_message), -1);
 }
 
 static bool receive_descriptors(int socket, struct session_fds *fds)
@@ -25,7 +26,8 @@ static bool receive_descriptors(int socket, struct session_fds *fds)
 		int fd;
 
 		errno = EMFILE;
-		if (packet_receive(socket, MSG_DONTWAIT, &number, sizeof(number), &fd) != sizeof(number) || fd < 0)
+		if (packet_receive(socket, MSG_DONTWAIT, &number, sizeof(number), &fd) != sizeof(number) ||
+		    fd < 0)
 			return false;
 		if (number == WALL_SETUP)
 			fds->setup = fd;
@@ -47,7 +49,9 @@ static void close_descriptors(const struct session_fds *fds)
 
 void session_begin(int socket)
 {
-	struct session_fds fds = { .setup = -1, .request = -1, .numbered[0 ... WALL_DESCRIPTOR_LIMIT - 1] = -1 };
+	struct session_fds fds = { .setup = -1,
+				   .request = -1,
+				   .numbered[0 ... WALL_DESCRIPTOR_LIMIT - 1] = -1 };
 	size_t slot = 0;
 	pid_t pid = -1;
 
@@ -71,7 +75,8 @@ void session_begin(int socket)
 size_t sessions_watch(struct pollfd *watched)
 {
 	for (size_t i = 0; i < session_limit; i++)
-		watched[i] = (struct pollfd){ .fd = sessions[i].pid ? sessions[i].socket : -1, .events = POLLIN };
+		watched[i] =
+			(struct pollfd){ .fd = sessions[i].pid ? sessions[i].socket : -1, .events = POLLIN };
 	return session_limit;
 }
 

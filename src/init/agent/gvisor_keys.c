@@ -1,4 +1,5 @@
-/* gVisor's pty sends the signal for Ctrl-C, Ctrl-\ and Ctrl-Z even in raw mode, and leaves the key in the input. */
+/* gVisor's pty sends the signal for Ctrl-C, Ctrl-\ and Ctrl-Z even in raw mode, and leaves the key in the
+ * input. */
 #include <termios.h>
 #include <unistd.h>
 
@@ -44,5 +45,5 @@ ssize_t gvisor_type(struct link_channel *pty, const char *bytes, size_t length)
 	if (plain > 0)
 		return write(pty->fd, bytes, plain);
 	return (modes.c_lflag & ISIG) && *bytes != _POSIX_VDISABLE ? type_as_signal(pty, &modes, *bytes)
-								  : type_as_data(pty->fd, &modes, *bytes);
+								   : type_as_data(pty->fd, &modes, *bytes);
 }

@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "policy/config/namespace_types.h"
 #include "sys/file.h"
 #include "sys/id_maps.h"
 #include "sys/procfs.h"
@@ -42,7 +43,8 @@ static bool has_id(uint32_t id)
 	oci_id_mappings uids = same_ids("uid"), gids = same_ids("gid");
 	uint32_t outside;
 
-	return uids.count > 0 && gids.count > 0 && id_outside(uids, id, &outside) && id_outside(gids, id, &outside);
+	return uids.count > 0 && gids.count > 0 && id_outside(uids, id, &outside) &&
+	       id_outside(gids, id, &outside);
 }
 
 bool runsc_lacks_root(void)
@@ -52,7 +54,8 @@ bool runsc_lacks_root(void)
 
 static int enter_user_namespace(struct error *err)
 {
-	struct oci_id_mapping uid = { .host_id = geteuid(), .size = 1 }, gid = { .host_id = getegid(), .size = 1 };
+	struct oci_id_mapping uid = { .host_id = geteuid(), .size = 1 },
+			      gid = { .host_id = getegid(), .size = 1 };
 	bool has_root = !runsc_lacks_root();
 	oci_id_mappings uids = has_root ? same_ids("uid") : (oci_id_mappings){ .items = &uid, .count = 1 },
 			gids = has_root ? same_ids("gid") : (oci_id_mappings){ .items = &gid, .count = 1 };
@@ -67,7 +70,8 @@ static int enter_user_namespace(struct error *err)
 	return 0;
 }
 
-int runsc_prepare(const struct runsc *runsc, const struct process *process, oci_strings *args, struct error *err)
+int runsc_prepare(const struct runsc *runsc, const struct process *process, oci_strings *args,
+		  struct error *err)
 {
 	runsc_mounts mounts = { 0 };
 
@@ -79,15 +83,17 @@ int runsc_prepare(const struct runsc *runsc, const struct process *process, oci_
 	TRY(process_become_root(process, err));
 	TRY(enter_user_namespace(err));
 	/*
-	 * Without directfs, gVisor's kernel opens no file of the host's itself. It runs as nobody, unless that user
-	 * is not mapped. The engine may change the root, as `docker cp` does, so nothing of it is taken for unchanged.
+	 * Without directfs, gVisor's kernel opens no file of the host's itself. It runs as nobody, unless
+	 * that user is not mapped. The engine may change the root, as `docker cp` does, so nothing of it is
+	 * taken for unchanged.
 	 */
-	*args = strings_split(
-		text_format("runsc --root=" RUNSC_BUNDLE "/state --ignore-cgroups --overlay2=none --directfs=false "
-			    "--file-access=shared --host-uds=%s --network=%s --rootless=%s "
-			    "run --bundle=" RUNSC_BUNDLE " --pass-fd=%d:%d workload",
-			    runsc->host_sockets ? "open" : "none", runsc->host_network ? "host" : "none",
-			    has_id(NOBODY) ? "false" : "true", runsc->link, HELPER_CHANNEL),
-		" ");
+	*args = strings_split(text_format("runsc --root=" RUNSC_BUNDLE
+					  "/state --ignore-cgroups --overlay2=none --directfs=false "
+					  "--file-access=shared --host-uds=%s --network=%s --rootless=%s "
+					  "run --bundle=" RUNSC_BUNDLE " --pass-fd=%d:%d workload",
+					  runsc->host_sockets ? "open" : "none",
+					  runsc->host_network ? "host" : "none",
+					  has_id(NOBODY) ? "false" : "true", runsc->link, HELPER_CHANNEL),
+			      " ");
 	return 0;
 }

@@ -58,7 +58,8 @@ static int remove_kernel_filesystem(const struct mount_entry *entry, runsc_mount
 static bool can_be_mounted(int top, const struct stat *status)
 {
 	return S_ISDIR(status->st_mode) ||
-	       (S_ISREG(status->st_mode) && syscall(SYS_faccessat2, top, "", R_OK, AT_EACCESS | AT_EMPTY_PATH) == 0);
+	       (S_ISREG(status->st_mode) &&
+		syscall(SYS_faccessat2, top, "", R_OK, AT_EACCESS | AT_EMPTY_PATH) == 0);
 }
 
 static int take_mount(const struct mount_entry *entry, source_list *sources, runsc_mounts *mounts)
@@ -73,7 +74,8 @@ static int take_mount(const struct mount_entry *entry, source_list *sources, run
 	if (kernel_filesystem_of(entry))
 		return remove_kernel_filesystem(entry, mounts);
 	if (!can_be_mounted(top, &status))
-		return text_equal(path_parent(entry->point), "/dev") && !S_ISCHR(status.st_mode) ? -EOPNOTSUPP : 0;
+		return text_equal(path_parent(entry->point), "/dev") && !S_ISCHR(status.st_mode) ? -EOPNOTSUPP
+												 : 0;
 	if (!text_equal(entry->point, "/dev"))
 		LIST_APPEND(*sources, (struct source){ .destination = entry->point, .tree = fd_take(&top) });
 	return 0;
@@ -144,15 +146,18 @@ static int list_sources(source_list *sources, runsc_mounts *mounts, struct error
 /* wall-proxy opens ptys through the container's /dev. runsc gets an empty one for its mount points. */
 static int cover_dev(struct error *err)
 {
-	_cleanup_close_ int empty = -1, dev = sys_openat2(AT_FDCWD, "/dev", O_PATH | O_CLOEXEC, RESOLVE_NO_SYMLINKS);
+	_cleanup_close_ int empty = -1,
+			    dev = sys_openat2(AT_FDCWD, "/dev", O_PATH | O_CLOEXEC, RESOLVE_NO_SYMLINKS);
 
 	if (dev < 0)
 		return fail_errno(err, "cannot open /dev");
-	TRY(mount_new("tmpfs", "dev", strings_split("mode=755 size=64k", " "), ATTRIBUTES_INERT, &empty, err));
+	TRY(mount_new("tmpfs", "dev", strings_split("mode=755 size=64k", " "), ATTRIBUTES_INERT, &empty,
+		      err));
 	return mount_attach(empty, dev, err);
 }
 
-/* A copy, so that the installed file is out of reach. A static glibc does not start from a bare descriptor. */
+/* A copy, so that the installed file is out of reach. A static glibc does not start from a bare descriptor.
+ */
 static int add_init(int program, runsc_mounts *mounts, struct error *err)
 {
 	_cleanup_close_ int copy = open("init", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
@@ -182,8 +187,10 @@ int runsc_enter_root(const struct runsc *runsc, runsc_mounts *mounts, struct err
 	_cleanup_close_ int workload = mount_clone(old_root, true), own_null = mount_clone(null, false);
 
 	if (workload < 0 || own_null < 0)
-		return fail_code(err, workload < 0 ? workload : own_null, "cannot bind the root and /dev/null");
-	TRY(mount_new("tmpfs", "runsc", strings_split("mode=755 size=16m", " "), MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, &root, err));
+		return fail_code(err, workload < 0 ? workload : own_null,
+				 "cannot bind the root and /dev/null");
+	TRY(mount_new("tmpfs", "runsc", strings_split("mode=755 size=16m", " "),
+		      MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, &root, err));
 	TRY(mount_attach(root, old_root, err));
 	if (fchdir(root) < 0)
 		return fail_errno(err, "cannot enter it");

@@ -131,7 +131,8 @@ static void let_profile_load(struct filters *filters)
 static int compile_both(const struct oci_seccomp *engine, const struct syscall_policy *policy,
 			enum filter_use use, struct filters *filters, struct error *err)
 {
-	bool enforced = policy->enforced && policy->list != SYSCALLS_ENGINE, report_denials = use == USE_WATCHED;
+	bool enforced = policy->enforced && policy->list != SYSCALLS_ENGINE,
+	     report_denials = use == USE_WATCHED;
 	struct filters made = { 0 };
 
 	if (!text_empty(engine->default_action) || engine->syscalls.count > 0)

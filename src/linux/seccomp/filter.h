@@ -36,8 +36,9 @@ _must_check_ int filters_compile_watched(const struct oci_seccomp *engine,
 					 struct error *err);
 
 /* As filters_compile, for a kernel whose seccomp(2) takes no flags. */
-_must_check_ int filters_compile_unflagged(const struct oci_seccomp *engine, const struct syscall_policy *policy,
-					   struct filters *filters, struct error *err);
+_must_check_ int filters_compile_unflagged(const struct oci_seccomp *engine,
+					   const struct syscall_policy *policy, struct filters *filters,
+					   struct error *err);
 
 /* Whether this process is under a filter that has one, as WSL2 installs for mirrored networking. */
 bool filter_listener_is_inherited(void);

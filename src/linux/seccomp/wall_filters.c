@@ -29,15 +29,16 @@ static void spare_init(struct filter *filter)
 		      { SYS_tgkill, 2 },
 		      { SYS_rt_tgsigqueueinfo, 2 } };
 	bpf_draft draft = { 0 };
-	bpf_label allow = bpf_return(&draft, SECCOMP_RET_ALLOW), drop = bpf_return(&draft, SECCOMP_RET_ERRNO | 0);
+	bpf_label allow = bpf_return(&draft, SECCOMP_RET_ALLOW),
+		  drop = bpf_return(&draft, SECCOMP_RET_ERRNO | 0);
 	bpf_label next = allow;
 
 	FOR_EACH_IN_ARRAY (call, calls) {
 		bpf_label signal = bpf_if(&draft, WORD_LOW(call->signal_argument), BPF_JEQ, SIGKILL, drop,
 					  bpf_branch(&draft, BPF_JEQ, SIGSTOP, drop, allow));
 
-		next = bpf_branch(&draft, BPF_JEQ, call->number, bpf_if(&draft, WORD_LOW(0), BPF_JEQ, 1, signal, allow),
-				  next);
+		next = bpf_branch(&draft, BPF_JEQ, call->number,
+				  bpf_if(&draft, WORD_LOW(0), BPF_JEQ, 1, signal, allow), next);
 	}
 	bpf_finish(&draft, bpf_load(&draft, WORD_NUMBER, next), filter);
 }
@@ -52,8 +53,7 @@ static bool allows_setuid(const struct syscall_policy *policy)
 	return !policy->enforced;
 }
 
-int wall_filters_compile(const struct policy *policy, struct wall_filters *filters,
-			 struct error *err)
+int wall_filters_compile(const struct policy *policy, struct wall_filters *filters, struct error *err)
 {
 	static const struct oci_seccomp none;
 	const struct syscall_policy plain = { .enforced = true, .list = SYSCALLS_AGENT };

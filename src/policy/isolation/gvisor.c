@@ -17,7 +17,8 @@ static const struct wall_engine engines[] = {
 };
 
 static const struct wall_setting settings[] = {
-	{ .key = "network", .how = "gVisor's own loopback; the container's network only if a setting needs it" },
+	{ .key = "network",
+	  .how = "gVisor's own loopback; the container's network only if a setting needs it" },
 	{ .key = "allow-hosts" },
 	{ .key = "inbound" },
 	{ .key = "proxy" },
@@ -67,13 +68,15 @@ static void move_pids_limit(struct rewrite *rewrite)
 	rewrite->policy.wall_pids = pids;
 	lower_nproc(&rewrite->config.process, pids);
 	limit->value = (int64_t)gvisor_host_tasks(pids);
-	changed(rewrite, "pids", "set RLIMIT_NPROC to %" PRIu64 ", and let gVisor have %" PRId64 " tasks on the host",
-		pids, limit->value);
+	changed(rewrite, "pids",
+		"set RLIMIT_NPROC to %" PRIu64 ", and let gVisor have %" PRId64 " tasks on the host", pids,
+		limit->value);
 }
 
 static bool opens_network(const struct settings *of)
 {
-	return of->network == NETWORK_ENGINE || settings_reachable_hosts(of).count > 0 || of->inbound.count > 0;
+	return of->network == NETWORK_ENGINE || settings_reachable_hosts(of).count > 0 ||
+	       of->inbound.count > 0;
 }
 
 /* A pod's first container only holds its namespaces, so it does not matter which stack that one uses. */
@@ -100,7 +103,8 @@ void judge_gvisor_peer(struct rewrite *rewrite)
 
 	if (network->peer_keeps_own_stack && !is_in_pod(rewrite))
 		refuse(rewrite, "inbound",
-		       "the network of container %s, whose loopback is inside its gVisor; give that container's "
+		       "the network of container %s, whose loopback is inside its gVisor; give that "
+		       "container's "
 		       "profile a port in \"inbound\"",
 		       network->peer_id);
 }
@@ -114,7 +118,8 @@ static void judge_sysctls(struct rewrite *rewrite)
 		if (!strings_contain(usual, sysctl->key) &&
 		    !(rewrite->policy.wall_uses_host_network && text_after(sysctl->key, "net.")))
 			refuse(rewrite, "isolation",
-			       "the sysctl %.100s under gVisor, whose kernel would not have it; drop it, " ELSEWHERE,
+			       "the sysctl %.100s under gVisor, whose kernel would not have it; drop "
+			       "it, " ELSEWHERE,
 			       sysctl->key);
 }
 
@@ -125,12 +130,14 @@ static void judge_namespaces(struct rewrite *rewrite)
 
 	if (pid && !text_empty(pid->path))
 		refuse(rewrite, "isolation",
-		       "a shared pid namespace under gVisor, where each container has its own kernel; drop it, " ELSEWHERE);
+		       "a shared pid namespace under gVisor, where each container has its own kernel; drop "
+		       "it, " ELSEWHERE);
 	if (ipc && !text_empty(ipc->path))
 		note(rewrite, "isolation",
 		     "System V IPC and message queues are not shared, as each container has its own gVisor");
 	if (rewrite->config.linux_.time_offsets.count > 0)
-		refuse(rewrite, "isolation", "timeOffsets under gVisor, which has its own clocks; drop them, " ELSEWHERE);
+		refuse(rewrite, "isolation",
+		       "timeOffsets under gVisor, which has its own clocks; drop them, " ELSEWHERE);
 }
 
 static void judge_hidden_paths(struct rewrite *rewrite)
@@ -139,7 +146,9 @@ static void judge_hidden_paths(struct rewrite *rewrite)
 		if (path_within(*path, "/proc") || path_within(*path, "/sys") ||
 		    (path_within(*path, "/dev") && !path_within(*path, "/dev/shm")))
 			refuse(rewrite, "hide",
-			       "to hide %.200s under gVisor, which makes that file itself; take it out of \"hide\"", *path);
+			       "to hide %.200s under gVisor, which makes that file itself; take it out of "
+			       "\"hide\"",
+			       *path);
 }
 
 static void judge_engine_filter(struct rewrite *rewrite)
@@ -153,16 +162,20 @@ static void judge_engine_filter(struct rewrite *rewrite)
 		FOR_EACH (rule, filter->syscalls)
 			is_used |= text_equal(rule->action, *action);
 		if (is_used)
-			refuse(rewrite, "isolation", "%s under gVisor, which lacks that action; drop it, " ELSEWHERE,
-			       *action);
+			refuse(rewrite, "isolation",
+			       "%s under gVisor, which lacks that action; drop it, " ELSEWHERE, *action);
 	}
 }
 
 /* What an engine gives every container. Each forbids the mounts with which runsc builds its sandbox. */
 static bool is_default_apparmor_profile(const char *name)
 {
-	static const char *const patterns[] = { "", "unconfined", "docker-default", "containers-default-*",
-						"cri-containerd.apparmor.d", "crio-default*" };
+	static const char *const patterns[] = { "",
+						"unconfined",
+						"docker-default",
+						"containers-default-*",
+						"cri-containerd.apparmor.d",
+						"crio-default*" };
 
 	FOR_EACH_IN_ARRAY (pattern, patterns)
 		if (fnmatch(*pattern, name ?: "", 0) == 0)
@@ -180,10 +193,12 @@ static void judge_process(struct rewrite *rewrite)
 		       "\"capabilities\" to \"none\", or run as root");
 	if (!is_default_apparmor_profile(process->apparmor_profile))
 		refuse(rewrite, "isolation",
-		       "the AppArmor profile %.100s under gVisor, whose kernel has no AppArmor; drop it, " ELSEWHERE,
+		       "the AppArmor profile %.100s under gVisor, whose kernel has no AppArmor; drop "
+		       "it, " ELSEWHERE,
 		       process->apparmor_profile);
 	else if (!text_empty(process->apparmor_profile))
-		note(rewrite, "isolation", "the engine's AppArmor profile is not applied, as gVisor has no AppArmor");
+		note(rewrite, "isolation",
+		     "the engine's AppArmor profile is not applied, as gVisor has no AppArmor");
 	if (!text_empty(process->selinux_label))
 		refuse(rewrite, "isolation",
 		       "an SELinux label under gVisor, whose kernel has no SELinux; add --security-opt "
@@ -194,10 +209,12 @@ static void rewrite_gvisor(struct rewrite *rewrite)
 {
 	if (rewrite->config.hooks.start_container.count > 0)
 		refuse(rewrite, "isolation",
-		       "a startContainer hook under gVisor: the image's program would run on the host's kernel; "
+		       "a startContainer hook under gVisor: the image's program would run on the host's "
+		       "kernel; "
 		       "drop it, " ELSEWHERE);
 	if (rewrite->config.linux_.personality.set)
-		refuse(rewrite, "isolation", "a personality under gVisor, which has none; drop it, " ELSEWHERE);
+		refuse(rewrite, "isolation",
+		       "a personality under gVisor, which has none; drop it, " ELSEWHERE);
 	move_pids_limit(rewrite);
 	choose_network_stack(rewrite);
 	judge_sysctls(rewrite);
@@ -210,7 +227,8 @@ static void rewrite_gvisor(struct rewrite *rewrite)
 static void rewrite_exec(struct rewrite *rewrite, const struct policy *policy)
 {
 	if (rewrite->facts->caller.before_start)
-		refuse(rewrite, "isolation", "a process before `start` under gVisor; start the container first");
+		refuse(rewrite, "isolation",
+		       "a process before `start` under gVisor; start the container first");
 	if (policy->wall_pids)
 		lower_nproc(&rewrite->config.process, policy->wall_pids);
 	judge_process(rewrite);
@@ -221,9 +239,11 @@ static void rewrite_update(struct rewrite *rewrite, const struct policy *policy)
 {
 	struct oci_pids *pids = &rewrite->config.linux_.resources.pids;
 
-	if (pids->limit.set && pids->limit.value != 0 && (uint64_t)MAX(pids->limit.value, 0) != policy->wall_pids)
+	if (pids->limit.set && pids->limit.value != 0 &&
+	    (uint64_t)MAX(pids->limit.value, 0) != policy->wall_pids)
 		refuse(rewrite, "isolation",
-		       "a new pids limit under gVisor, which takes it only at the start; make a new container");
+		       "a new pids limit under gVisor, which takes it only at the start; make a new "
+		       "container");
 	*pids = (struct oci_pids){ 0 };
 }
 

@@ -58,7 +58,8 @@ bool lower_nproc(struct oci_process *process, uint64_t limit)
 		rlimit->hard = limit;
 		return true;
 	}
-	LIST_APPEND(process->rlimits, (struct oci_rlimit){ .type = "RLIMIT_NPROC", .soft = limit, .hard = limit });
+	LIST_APPEND(process->rlimits,
+		    (struct oci_rlimit){ .type = "RLIMIT_NPROC", .soft = limit, .hard = limit });
 	return true;
 }
 
@@ -80,7 +81,8 @@ void limit_pids_by_rlimit(struct rewrite *rewrite, uint64_t limit)
 	if (rewrite->facts->most_tasks.set)
 		limit = MIN(limit, rewrite->facts->most_tasks.value);
 	if (lower_nproc(process, limit))
-		changed(rewrite, "pids", "set RLIMIT_NPROC to %" PRIu64 ", as there is no pids cgroup", limit);
+		changed(rewrite, "pids", "set RLIMIT_NPROC to %" PRIu64 ", as there is no pids cgroup",
+			limit);
 }
 
 static void set_pids(struct rewrite *rewrite)
