@@ -25,6 +25,7 @@ NEEDS = {
     "cgroupfs": ("the cgroupfs manager", host.ROOT and not host.SYSTEMD),
     "systemd": ("the systemd manager", host.SYSTEMD),
     "sys_resource": ("CAP_SYS_RESOURCE", host.SYS_RESOURCE),
+    "maps_etc": ("root, and a kernel that can id-map /etc", host.MAPS_ETC),
     "agentbox": ("agentbox, not a peer", host.IS_AGENTBOX),
     "wasm": ("$AGENTBOX_TEST_WASM, from tests/wasm/install-engine", wasm.MODULE.exists()),
     "tls_proxy": ("a build with tls-proxy", (host.helper_directory() / "tls-proxy").exists()),
@@ -45,6 +46,8 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "userns=private" in settings.WORDS and host.ROOT:
+            item.add_marker(pytest.mark.maps_etc)
         for name in sorted({marker.name for marker in item.iter_markers()} & NEEDS.keys()):
             what, present = NEEDS[name]
             if not present:

@@ -1,6 +1,8 @@
 """With no flag but --runtime=agentbox, a Docker container is hardened."""
+import io
 import socket
 import subprocess
+import tarfile
 
 import pytest
 
@@ -118,3 +120,17 @@ def test_ping_reaches_loopback(docker, debian, images, volume, runtime):
     result = docker.run(f"--volume={volume}:/package:ro", debian, "/package/bin/ping", "-c1", "127.0.0.1",
                         runtime=runtime)
     assert "1 received" in result.ok()
+
+
+@pytest.mark.maps_etc
+@pytest.mark.parametrize("runtime", ["agentbox", "agentbox-dev"])
+def test_it_has_ids_of_its_own_and_docker_sees_the_images(docker, runtime):
+    container = docker.start(*PAUSE, runtime=runtime)
+    script = "cat /proc/self/uid_map; touch /tmp/new; stat -c %u /bin"
+    _, first, _, owner = docker.shell(container, script).split()
+    assert int(first) > 1 << 30 and owner == "0"
+    copy = subprocess.check_output([*docker.client, "cp", f"{container}:/tmp/new", "-"])
+    with tarfile.open(fileobj=io.BytesIO(copy)) as archive:
+        assert [(member.uid, member.gid) for member in archive] == [(0, 0)]
+    beside = docker.run(f"--network=container:{container}", "busybox", "sh", "-c", script, runtime=runtime)
+    assert beside.ok().split()[1] == first

@@ -72,6 +72,14 @@ def test_exec_is_hardened_too(container, port):
     assert_hardened(docker("exec", container["Id"], "sh", "-c", checks(HOST_ADDRESS, port)).ok())
 
 
+def test_this_kernel_cannot_map_the_root_so_it_has_the_hosts_ids(container):
+    assert Path(f"/proc/{container['State']['Pid']}/uid_map").read_text().split() == ["0", "0", "4294967295"]
+    assert "the kernel cannot id-map the root" in output(call("agentbox", "explain", container["Id"]))
+    refused = docker("run", "--rm", f"--runtime={docker.add_profile('private', {'userns': 'private'})}",
+                     "busybox", "true")
+    assert refused.code == 125 and 'set "userns" to "auto"' in refused.err
+
+
 def test_apparmor_confines_init_and_exec(container):
     labels = docker("exec", container["Id"], "cat", "/proc/1/attr/current", "/proc/self/attr/current").ok()
     assert labels == 2 * "docker-default (enforce)\n"

@@ -108,7 +108,7 @@ def test_a_fault_at_each_call_of_a_sandbox(hardened, bundle, setting, kind):
     assert (sound.seen["CapBnd"], sound.seen["Seccomp"], sound.seen["interfaces"]) == ("0" * 16, "2", ["lo"])
     # The client, the runtime, init, the monitor and the command; the makers of the user namespace and of its
     # network, if it has one; then the relay and the dialer.
-    processes = 5 + (2 if "user" in sound.seen["own namespaces"] else 0) + (2 if setting is with_gateway else 0)
+    processes = 5 + 2 * ("user" in sound.seen["own namespaces"]) + 2 * (setting is with_gateway)
     assert len({point.process for point in sound.trace.points()}) == processes
     strike_each(sound, kind, lambda point: SandboxLife(runtime, kind, point), 4 * SAMPLE)
 

@@ -137,6 +137,7 @@ def test_denied_calls(hardened, bundle, every_way):
 
 
 @pytest.mark.root
+@pytest.mark.not_under("userns=private", reason="it needs capabilities on the host")
 def test_it_is_the_filter_that_denies_them(hardened, bundle):
     capabilities = ["CAP_SYS_ADMIN", "CAP_SYS_MODULE", "CAP_DAC_READ_SEARCH", "CAP_SYS_PTRACE"]
     bundle.grant(*capabilities).command("probe", "syscalls", *ALL_DENIED)

@@ -189,10 +189,13 @@ ROWS = [
 
 
 def marks(row):
-    return [getattr(pytest.mark, name) for name in (*row.needs, *["many_ids"] * (row.start == "strict"))]
+    if row.setting == "allow-devices" or row.value in (["MKNOD"], ["SYS_ADMIN"]):
+        yield pytest.mark.not_under("userns=private", reason="it needs the host's ids, and is refused")
+    yield from [getattr(pytest.mark, name) for name in (*row.needs, *["many_ids"] * (row.start == "strict"))]
 
 
-every_row = pytest.mark.parametrize("row", [pytest.param(row, id=str(row), marks=marks(row)) for row in ROWS])
+every_row = pytest.mark.parametrize(
+    "row", [pytest.param(row, id=str(row), marks=[*marks(row)]) for row in ROWS])
 
 
 def let_through(output):

@@ -161,6 +161,15 @@ def test_auto_falls_back_and_says_why_and_private_refuses(hardened, bundle, work
 
 
 @as_root
+def test_a_socket_keeps_the_hosts_ids_only_under_auto(hardened, bundle, descriptor_socket):
+    bundle.bind(descriptor_socket.path, "/socket").shell("cat /proc/self/uid_map; stat -c %u /socket")
+    auto, private = (hardened.with_settings({"userns": value, "allow-mounts": [str(descriptor_socket.path)]})
+                     for value in ("auto", "private"))
+    assert auto.run(bundle).ok().split() == [*HOSTS_IDS, "0"]
+    assert private.run(bundle).ok().split()[2:] == [str(LOW_IDS), "0"]
+
+
+@as_root
 def test_the_networks_capabilities_work(hardened, bundle):
     runtime = hardened.with_settings({"userns": "private", "capabilities": ["NET_ADMIN", "SYS_NICE"]})
     container = runtime.start(bundle.grant("CAP_NET_ADMIN"))
@@ -208,7 +217,8 @@ def own_ranges(hardened, workspace):
     def leaving(*free, **accounts):
         ends = [0, *(end for first in sorted(free) for end in (first, first + SIZE)), 1 << 31]
         rows = [f"someone:{start}:{end - start}\n" for start, end in zip(ends[::2], ends[1::2])]
-        for name, text in {"subuid": "".join(rows), "subgid": "", "passwd": "", "group": "", **accounts}.items():
+        accounts = {"subuid": "".join(rows), "subgid": "", "passwd": "", "group": "", **accounts}
+        for name, text in accounts.items():
             (files / name).write_text(text)
         script = f'mount --bind {run} /run/agentbox; cd {files}; for f in *; do mount --bind $f /etc/$f; done'
         return hardened.under("unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh")
@@ -271,7 +281,7 @@ def test_exec_finds_the_namespace_when_init_has_left_it(hardened, bundle):
     assert container.shell("cat /proc/self/uid_map").split()[::2] == ["0", str(LOW_IDS)]
 
 
-@as_root
+@pytest.mark.maps_etc
 @pytest.mark.parametrize("way", ["2>&1 | cat >{}", ">{} 2>&1", ">>{} 2>&1"])
 def test_a_sandbox_opens_its_streams_again(private, workspace, way):
     log = workspace.new_path("log")
@@ -298,14 +308,14 @@ def test_a_named_pipe_keeps_its_owner(private, bundle, workspace):
         assert (reader.readline(), owner(fifo)) == ("said\n", (0, 0))
 
 
-@as_root
+@pytest.mark.maps_etc
 def test_a_box_stores_the_ids_that_it_shows(hardened, workspace):
     checkout = workspace.directory(old="")
     boxes = Boxes(hardened.with_settings({"extends": "dev", "userns": "private"}))
     box = boxes.new("-w", checkout)
     box.shell("touch new /tmp/new /new; chown 7:8 old").ok()
     box("stop").ok()
-    assert box.fork().shell("stat -c %u:%g new old /tmp/new /new").ok().split() == ["0:0", "7:8", "0:0", "0:0"]
+    assert box.fork().shell("stat -c %u:%g old new /tmp/new /new").ok().split() == ["7:8", *["0:0"] * 3]
     assert {owner(path) for path in boxes.data.rglob("*") if not path.is_symlink()} == {(0, 0), (7, 8)}
 
 

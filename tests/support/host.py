@@ -4,10 +4,14 @@ AGENTBOX               the binary; runc can stand in, to check the tests themsel
 AGENTBOX_PROBE         tests/probe, built; by default the one in the binary's build tree, or a fresh one
 AGENTBOX_TEST_MANAGER  cgroupfs (the default) or systemd
 """
+import contextlib
+import ctypes
 import os
 import pwd
 import re
 import shutil
+import struct
+import subprocess
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
@@ -72,6 +76,20 @@ def namespace(pid: int | str, name: str) -> int:
     return os.stat(f"/proc/{pid}/ns/{name}").st_ino
 
 
+def _maps_etc() -> bool:
+    """Tries open_tree and mount_setattr with MOUNT_ATTR_IDMAP."""
+    syscall = ctypes.CDLL(None).syscall
+    with subprocess.Popen(["unshare", "--map-root-user", "sh", "-c", "echo; read line"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        with open(f"/proc/{holder.pid}/ns/user") as users, contextlib.ExitStack() as stack:
+            tree = syscall(428, -100, b"/etc", 1)
+            stack.callback(os.close, tree)
+            return syscall(442, tree, b"", 0x1000, struct.pack("4Q", 0x100000, 0, 0, users.fileno()), 32) == 0
+
+
+# Inside tests/isolated it is an overlay, as an engine's root is.
+MAPS_ETC = ROOT and _maps_etc()
 KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 # Since Linux 6.15 a pidfd tells how a process ended, to others than its parent.
 PIDFD_TELLS_STATUS = KERNEL >= (6, 15)

@@ -158,6 +158,7 @@ void profile_rewrite(const struct profile *profile, const struct oci_config *con
 		judge_cache_allocation(&rewrite);
 		judge_annotations(&rewrite);
 		rewrite_caller(&rewrite);
+		judge_users(&rewrite);
 		rewrite_isolation(&rewrite);
 	}
 	if (wall_name_warning(profile))

@@ -12,6 +12,7 @@ struct rewrite {
 	struct oci_config config;
 	struct policy policy; /* gets the config and the changes at the end */
 	change_list changes;
+	const char *users_obstacle; /* from rewrite_users, for judge_users */
 };
 
 /*
@@ -33,6 +34,8 @@ void judge_command(struct rewrite *rewrite, oci_strings args);
 void rewrite_namespaces(struct rewrite *rewrite);
 /* Before the mounts. */
 void rewrite_users(struct rewrite *rewrite);
+/* Late, since another refusal of the same request says more. */
+void judge_users(struct rewrite *rewrite);
 void judge_exec_users(struct rewrite *rewrite, const struct policy *policy);
 void rewrite_layout(struct rewrite *rewrite);
 void rewrite_mounts(struct rewrite *rewrite);

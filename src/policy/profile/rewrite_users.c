@@ -2,11 +2,11 @@
  * `userns`: whether a container gets a user namespace of ours. An image or an annotation must not be able to
  * give a reason against it. So none depends on the process's ids, or holds only under a tighter setting.
  */
+#include <linux/mount.h>
+
 #include "policy/config/mount_options.h"
 #include "policy/config/sysctl.h"
 #include "policy/profile/rewrite.h"
-
-#include <linux/mount.h>
 
 #define TO_HOST "set \"userns\" to \"host\" to accept the risk"
 
@@ -90,7 +90,8 @@ bool source_needs_id_mapping(const struct source_facts *source)
 	return source->id.inode && !source->is_open_device;
 }
 
-static const char *obstacle_in_mount(const struct oci_mount *mount, const struct source_facts *source)
+static const char *obstacle_in_mount(const struct settings *settings, const struct oci_mount *mount,
+				     const struct source_facts *source)
 {
 	struct mount_options options;
 
@@ -103,7 +104,9 @@ static const char *obstacle_in_mount(const struct oci_mount *mount, const struct
 		if (*flags & (MS_SHARED | MS_SLAVE))
 			return text_format("what the host mounts below %.200s later could not be id-mapped",
 					   mount->destination);
-	if (source->file.kind == HOST_FILE_SOCKET || source->file.kind == HOST_FILE_SOCKET_DIRECTORY)
+	/* Many servers do not ask, so one who insists on `private` may try. */
+	if (settings->userns == USERNS_AUTO &&
+	    (source->file.kind == HOST_FILE_SOCKET || source->file.kind == HOST_FILE_SOCKET_DIRECTORY))
 		return text_format("the server behind %.200s would not know its client's uid",
 				   mount->destination);
 	return NULL;
@@ -143,7 +146,8 @@ const char *users_obstacle(const struct profile *profile, const struct oci_confi
 	if (config->hooks.create_container.count > 0)
 		return "a createContainer hook could not write to an id-mapped root";
 	for (size_t i = 0; !obstacle && i < config->mounts.count; i++)
-		obstacle = obstacle_in_mount(&config->mounts.items[i], &facts->sources[i]);
+		obstacle =
+			obstacle_in_mount(&profile->settings, &config->mounts.items[i], &facts->sources[i]);
 	return obstacle ?: facts->users.obstacle;
 }
 
@@ -183,29 +187,32 @@ void rewrite_users(struct rewrite *rewrite)
 	const struct oci_config *config = &rewrite->config;
 	const struct facts *facts = rewrite->facts;
 
-	if (!users_are_wanted(rewrite->profile, config, facts)) {
-		keep_namespace(rewrite);
+	if (!users_are_wanted(rewrite->profile, config, facts))
 		return;
-	}
-
-	const char *obstacle = users_obstacle(rewrite->profile, config, facts);
-
-	if (obstacle) {
-		keep_host_users(rewrite, obstacle);
+	rewrite->users_obstacle = users_obstacle(rewrite->profile, config, facts);
+	if (rewrite->users_obstacle)
 		return;
-	}
 	rewrite->policy.private_users = true;
 	rewrite->policy.users =
 		(struct users_policy){ .ids = facts->users.ids,
 				       .owns_network = owns_network(rewrite->profile, config, facts) };
-	if (facts->users.peer_id) {
+	if (facts->users.peer_id)
 		changed(rewrite, "userns", "shares the user namespace of container %s", facts->users.peer_id);
-		return;
-	}
-	changed(rewrite, "userns",
-		"added a user namespace with ids of its own, in which files keep their owners");
-	if (facts->users.ids.high.count == MOST_HIGH_IDS)
-		judge_process_ids(rewrite, &facts->users.ids,
+	else
+		changed(rewrite, "userns",
+			"added a user namespace with ids of its own, in which files keep their owners");
+}
+
+void judge_users(struct rewrite *rewrite)
+{
+	const struct private_ids *ids = &rewrite->policy.users.ids;
+
+	if (rewrite->users_obstacle)
+		keep_host_users(rewrite, rewrite->users_obstacle);
+	else if (!rewrite->policy.private_users)
+		keep_namespace(rewrite);
+	else if (ids->high.count == MOST_HIGH_IDS)
+		judge_process_ids(rewrite, ids,
 				  text_format("a user namespace of ours maps only %d ids from %u up",
 					      MOST_HIGH_IDS, LOW_ID_COUNT));
 }
