@@ -167,3 +167,18 @@ def test_doctor_runs_a_module(walled):
     result = walled()("doctor", "--json")
     [check] = [each for each in json.loads(result.ok())["checks"] if each["name"] == "wasm"]
     assert f"a sandbox ran behind {ENGINE}" in check["text"]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("userns", ["private", "host"])
+def test_each_userns_with_a_persons_volume(walled, image, workspace, userns):
+    """A user namespace's root cannot reach this engine by its path."""
+    closed, volume = workspace.directory(), workspace.directory()
+    closed.chmod(0o700)
+    os.chown(volume, 1000, 1000)
+    runtime = walled(userns=userns, isolation_engine=shutil.copy(ENGINE, closed))
+    container = runtime.start(image.bind(volume, "/data").command("/app", "wait"))
+    assert (os.stat(f"/proc/{container.pid}").st_uid == 0) == (userns == "host")
+    for user in ("0", "1000:1000"):
+        container.exec("/app", "write", f"/data/{user}", input="made", flags=("--user", user)).ok()
+        assert (volume / user).stat().st_uid == 1000
