@@ -12,6 +12,7 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "policy/isolation/wasm.h"
 #include "sys/forked.h"
 #include "sys/mount_table.h"
 #include "sys/procfs.h"
@@ -110,7 +111,9 @@ static int replace_volume(const struct volume *volume, struct error *err)
 
 	TRY(mount_table_read(&table, err));
 	FOR_EACH (entry, table) {
-		if (!strings_contain(strings_split(entry->options, ","), "idmapped"))
+		/* A WebAssembly engine's root has the first process's copy of each volume. */
+		if (!strings_contain(strings_split(entry->options, ","), "idmapped") ||
+		    path_within(entry->point, WASM_ROOT))
 			continue;
 
 		_cleanup_close_ int old = mount_entry_open(entry);
