@@ -82,6 +82,7 @@ def test_it_ends_with_a_score_that_its_advice_raises(hardened, bundle):
     last = chosen("explain", "-b", bundle.path).ok().splitlines()[-1]
     advised = "+{gain} if you {text}".format(**report["advice"]["total"])
     assert last.split(None, 2) == ["total", str(report["score"]["total"]), advised]
+    assert report["advice"]["syscalls"]["settings"] == {"isolation": "gvisor"}
     for part in ("files", "network"):
         advice = report["advice"][part]
         after = explain(hardened.with_settings({**settings, **advice["settings"]}), bundle)
