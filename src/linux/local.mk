@@ -19,9 +19,6 @@ liblinux_a_SOURCES = \
 	src/linux/cgroup/unit.c src/linux/cgroup/unit.h \
 	src/linux/cgroup/usage.c src/linux/cgroup/usage.h \
 	src/linux/cgroup/variant.c src/linux/cgroup/variant.h \
-	src/linux/gvisor/runsc.c src/linux/gvisor/runsc.h \
-	src/linux/gvisor/runsc_config.c \
-	src/linux/gvisor/runsc_root.c \
 	src/linux/hooks/hooks.c src/linux/hooks/hooks.h \
 	src/linux/namespaces/namespaces.c src/linux/namespaces/namespaces.h \
 	src/linux/namespaces/private_users.c src/linux/namespaces/private_users.h \
@@ -68,4 +65,8 @@ liblinux_a_SOURCES = \
 	src/linux/seccomp/library.c src/linux/seccomp/library.h \
 	src/linux/seccomp/lists.c src/linux/seccomp/lists.h \
 	src/linux/seccomp/rules.c src/linux/seccomp/rules.h \
-	src/linux/seccomp/wall_filters.c src/linux/seccomp/wall_filters.h
+	src/linux/seccomp/wall_filters.c src/linux/seccomp/wall_filters.h \
+	src/linux/walls/engine_root.c src/linux/walls/engine_root.h \
+	src/linux/walls/engine_users.c \
+	src/linux/walls/runsc.c src/linux/walls/runsc.h \
+	src/linux/walls/runsc_mounts.c

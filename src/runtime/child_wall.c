@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 
 #include "base/list.h"
-#include "linux/gvisor/runsc.h"
 #include "linux/rootfs/rootfs_steps.h"
+#include "linux/walls/engine_root.h"
 #include "policy/isolation/gvisor.h"
 #include "sys/channel.h"
 #include "sys/forked.h"
@@ -81,7 +81,7 @@ static struct wall_setup describe_process(const struct process_plan *plan)
 				    .gid = user->gid,
 				    .group_count = (uint32_t)user->additional_gids.count,
 				    .umask = process_umask(plan->spec),
-				    .maps_ids = runsc_lacks_root(),
+				    .maps_ids = !engine_has_id(0),
 				    .bounding = sets->bounding,
 				    .effective = sets->effective,
 				    .inheritable = sets->inheritable,

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "base/list.h"
-#include "linux/gvisor/runsc.h"
+#include "linux/walls/runsc.h"
 #include "policy/profile/profile.h"
 #include "sys/channel.h"
 #include "sys/syscalls.h"

@@ -1,14 +1,13 @@
 /* gVisor: a kernel in user space. It runs inside the container, and is shown the container's own mounts. */
 #include "policy/isolation/gvisor.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "policy/isolation/own_kernel.h"
 #include "policy/isolation/walls.h"
-#include "policy/profile/rewrite.h"
 
-#define ELSEWHERE "or choose another \"isolation\""
+#define UNDER "gVisor"
 #define KERNEL_MAX_PIDS (4 * 1024 * 1024)
 
 static const struct wall_engine engines[] = {
@@ -79,14 +78,6 @@ static bool opens_network(const struct settings *of)
 	       of->inbound.count > 0;
 }
 
-/* A pod's first container only holds its namespaces, so it does not matter which stack that one uses. */
-static bool is_in_pod(const struct rewrite *rewrite)
-{
-	return pairs_get(rewrite->config.annotations, "io.kubernetes.cri.sandbox-id") ||
-	       pairs_get(rewrite->config.annotations, "io.kubernetes.cri-o.SandboxID") ||
-	       pairs_get(rewrite->config.annotations, "io.podman.annotations.infra.name");
-}
-
 static void choose_network_stack(struct rewrite *rewrite)
 {
 	bool is_shared = rewrite->facts->namespaces[NAMESPACE_NETWORK].peer_has_private_network;
@@ -95,18 +86,6 @@ static void choose_network_stack(struct rewrite *rewrite)
 	if (rewrite->policy.wall_uses_host_network)
 		note(rewrite, "network",
 		     "gVisor passes sockets on to the host's kernel, in the container's network namespace");
-}
-
-void judge_gvisor_peer(struct rewrite *rewrite)
-{
-	const struct namespace_facts *network = &rewrite->facts->namespaces[NAMESPACE_NETWORK];
-
-	if (network->peer_keeps_own_stack && !is_in_pod(rewrite))
-		refuse(rewrite, "inbound",
-		       "the network of container %s, whose loopback is inside its gVisor; give that "
-		       "container's "
-		       "profile a port in \"inbound\"",
-		       network->peer_id);
 }
 
 /* Engines set these two for every container, and gVisor's own stack is as open as they make the host's. */
@@ -121,23 +100,6 @@ static void judge_sysctls(struct rewrite *rewrite)
 			       "the sysctl %.100s under gVisor, whose kernel would not have it; drop "
 			       "it, " ELSEWHERE,
 			       sysctl->key);
-}
-
-static void judge_namespaces(struct rewrite *rewrite)
-{
-	const struct oci_namespace *pid = config_namespace(&rewrite->config, NAMESPACE_PID),
-				   *ipc = config_namespace(&rewrite->config, NAMESPACE_IPC);
-
-	if (pid && !text_empty(pid->path))
-		refuse(rewrite, "isolation",
-		       "a shared pid namespace under gVisor, where each container has its own kernel; drop "
-		       "it, " ELSEWHERE);
-	if (ipc && !text_empty(ipc->path))
-		note(rewrite, "isolation",
-		     "System V IPC and message queues are not shared, as each container has its own gVisor");
-	if (rewrite->config.linux_.time_offsets.count > 0)
-		refuse(rewrite, "isolation",
-		       "timeOffsets under gVisor, which has its own clocks; drop them, " ELSEWHERE);
 }
 
 static void judge_hidden_paths(struct rewrite *rewrite)
@@ -167,22 +129,6 @@ static void judge_engine_filter(struct rewrite *rewrite)
 	}
 }
 
-/* What an engine gives every container. Each forbids the mounts with which runsc builds its sandbox. */
-static bool is_default_apparmor_profile(const char *name)
-{
-	static const char *const patterns[] = { "",
-						"unconfined",
-						"docker-default",
-						"containers-default-*",
-						"cri-containerd.apparmor.d",
-						"crio-default*" };
-
-	FOR_EACH_IN_ARRAY (pattern, patterns)
-		if (fnmatch(*pattern, name ?: "", 0) == 0)
-			return true;
-	return false;
-}
-
 static void judge_process(struct rewrite *rewrite)
 {
 	const struct oci_process *process = &rewrite->config.process;
@@ -191,34 +137,15 @@ static void judge_process(struct rewrite *rewrite)
 		refuse(rewrite, "capabilities",
 		       "capabilities for a user other than root under gVisor, which has no ambient set; set "
 		       "\"capabilities\" to \"none\", or run as root");
-	if (!is_default_apparmor_profile(process->apparmor_profile))
-		refuse(rewrite, "isolation",
-		       "the AppArmor profile %.100s under gVisor, whose kernel has no AppArmor; drop "
-		       "it, " ELSEWHERE,
-		       process->apparmor_profile);
-	else if (!text_empty(process->apparmor_profile))
-		note(rewrite, "isolation",
-		     "the engine's AppArmor profile is not applied, as gVisor has no AppArmor");
-	if (!text_empty(process->selinux_label))
-		refuse(rewrite, "isolation",
-		       "an SELinux label under gVisor, whose kernel has no SELinux; add --security-opt "
-		       "label=disable, " ELSEWHERE);
+	own_kernel_judge_process(rewrite, UNDER);
 }
 
 static void rewrite_gvisor(struct rewrite *rewrite)
 {
-	if (rewrite->config.hooks.start_container.count > 0)
-		refuse(rewrite, "isolation",
-		       "a startContainer hook under gVisor: the image's program would run on the host's "
-		       "kernel; "
-		       "drop it, " ELSEWHERE);
-	if (rewrite->config.linux_.personality.set)
-		refuse(rewrite, "isolation",
-		       "a personality under gVisor, which has none; drop it, " ELSEWHERE);
+	own_kernel_judge_config(rewrite, UNDER);
 	move_pids_limit(rewrite);
 	choose_network_stack(rewrite);
 	judge_sysctls(rewrite);
-	judge_namespaces(rewrite);
 	judge_hidden_paths(rewrite);
 	judge_engine_filter(rewrite);
 	judge_process(rewrite);
@@ -226,25 +153,14 @@ static void rewrite_gvisor(struct rewrite *rewrite)
 
 static void rewrite_exec(struct rewrite *rewrite, const struct policy *policy)
 {
-	if (rewrite->facts->caller.before_start)
-		refuse(rewrite, "isolation",
-		       "a process before `start` under gVisor; start the container first");
 	if (policy->wall_pids)
 		lower_nproc(&rewrite->config.process, policy->wall_pids);
 	judge_process(rewrite);
 }
 
-/* An engine sends every limit with each update. */
 static void rewrite_update(struct rewrite *rewrite, const struct policy *policy)
 {
-	struct oci_pids *pids = &rewrite->config.linux_.resources.pids;
-
-	if (pids->limit.set && pids->limit.value != 0 &&
-	    (uint64_t)MAX(pids->limit.value, 0) != policy->wall_pids)
-		refuse(rewrite, "isolation",
-		       "a new pids limit under gVisor, which takes it only at the start; make a new "
-		       "container");
-	*pids = (struct oci_pids){ 0 };
+	own_kernel_judge_pids_update(rewrite, policy, UNDER);
 }
 
 const struct wall wall_gvisor = {

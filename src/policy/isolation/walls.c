@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "policy/isolation/gvisor.h"
+#include "policy/isolation/own_kernel.h"
 #include "policy/profile/rewrite.h"
 
 static const struct wall *const walls[ISOLATION_COUNT] = {
@@ -98,7 +98,7 @@ void rewrite_isolation(struct rewrite *rewrite)
 		if (refusal)
 			refuse(rewrite, setting->key, "%s", refusal);
 	}
-	judge_gvisor_peer(rewrite);
+	own_kernel_judge_peer(rewrite);
 	rewrite->policy.isolation = settings->isolation;
 	rewrite->policy.isolation_engine = engine->path;
 	if (engine->problem)

@@ -1,5 +1,5 @@
 /* What runsc is told to run: our agent. The workload's command reaches that over the link. */
-#include "linux/gvisor/runsc.h"
+#include "linux/walls/runsc.h"
 
 #include <limits.h>
 #include <string.h>
@@ -41,12 +41,12 @@ static struct oci_process agent_process(const struct runsc *runsc)
  */
 static const struct oci_mount leave_tmp = { .destination = "/tmp", .type = "unchanged", .source = "tmp" };
 
-int runsc_write_config(const struct runsc *runsc, runsc_mounts mounts, struct error *err)
+static int write_config(const struct runsc *runsc, runsc_mounts mounts, struct error *err)
 {
 	char hostname[HOST_NAME_MAX + 1] = "";
 	struct statvfs root;
 
-	if (gethostname(hostname, sizeof(hostname)) < 0 || statvfs(RUNSC_ROOTFS, &root) < 0)
+	if (gethostname(hostname, sizeof(hostname)) < 0 || statvfs(ENGINE_ROOTFS, &root) < 0)
 		return fail_errno(err, "cannot examine the container");
 	LIST_APPEND(mounts, leave_tmp);
 
@@ -55,7 +55,7 @@ int runsc_write_config(const struct runsc *runsc, runsc_mounts mounts, struct er
 	struct oci_config config = {
 		.oci_version = "1.0.2",
 		.process = agent_process(runsc),
-		.root = { .set = true, .path = RUNSC_ROOTFS, .readonly = readonly },
+		.root = { .set = true, .path = ENGINE_ROOTFS, .readonly = readonly },
 		.hostname = hostname,
 		.mounts = { .items = mounts.items, .count = mounts.count },
 		.linux_.set = true,
@@ -64,4 +64,28 @@ int runsc_write_config(const struct runsc *runsc, runsc_mounts mounts, struct er
 	int result = file_replace(AT_FDCWD, RUNSC_BUNDLE "/config.json", text, strlen(text), 0600);
 
 	return result < 0 ? fail_code(err, result, "cannot write its config") : 0;
+}
+
+int runsc_prepare(const struct runsc *runsc, const struct process *process, oci_strings *args,
+		  struct error *err)
+{
+	runsc_mounts mounts = { 0 };
+
+	TRY(runsc_enter_root(runsc, &mounts, err));
+	TRY(write_config(runsc, mounts, err));
+	TRY(engine_users_enter(process, err));
+	/*
+	 * Without directfs, gVisor's kernel opens no file of the host's itself. It runs as nobody, unless
+	 * that user is not mapped. The engine may change the root, as `docker cp` does, so nothing of it is
+	 * taken for unchanged.
+	 */
+	*args = strings_split(
+		text_format("runsc --root=" RUNSC_BUNDLE
+			    "/state --ignore-cgroups --overlay2=none --directfs=false "
+			    "--file-access=shared --host-uds=%s --network=%s --rootless=%s "
+			    "run --bundle=" RUNSC_BUNDLE " --pass-fd=%d:%d workload",
+			    runsc->host_sockets ? "open" : "none", runsc->host_network ? "host" : "none",
+			    engine_has_id(ENGINE_NOBODY) ? "false" : "true", runsc->link, HELPER_CHANNEL),
+		" ");
+	return 0;
 }

@@ -4,11 +4,9 @@
  */
 #pragma once
 
-#include "linux/process/process.h"
+#include "linux/walls/engine_root.h"
 #include "protocol/wall_messages.h"
 
-/* Where the root of runsc has the workload's root, and the bundle. */
-#define RUNSC_ROOTFS "/rootfs"
 #define RUNSC_BUNDLE "/bundle"
 /* Behind the wall. In /dev, so that the image needs no place for it. */
 #define RUNSC_INIT "/dev/." INIT_NAME
@@ -23,15 +21,11 @@ struct runsc {
 	oci_strings capabilities;          /* all that a process may be given */
 };
 
-/* Whether the caller's user namespace lacks root, so that gVisor will know the caller's ids as 0. */
-bool runsc_lacks_root(void);
 /* In a new child with every capability: moves it to where runsc is to run, and gives the command line. */
 _must_check_ int runsc_prepare(const struct runsc *runsc, const struct process *process, oci_strings *args,
 			       struct error *err);
 
 typedef OCI_LIST(struct oci_mount) runsc_mounts;
 
-/* runsc_root.c: in a new mount namespace, moves the container's root below one that holds nothing else. */
+/* runsc_mounts.c */
 _must_check_ int runsc_enter_root(const struct runsc *runsc, runsc_mounts *mounts, struct error *err);
-/* runsc_config.c */
-_must_check_ int runsc_write_config(const struct runsc *runsc, runsc_mounts mounts, struct error *err);

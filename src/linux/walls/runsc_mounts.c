@@ -1,0 +1,108 @@
+/* The mounts that runsc is to show the workload: those that the container really has. */
+#include "linux/walls/runsc.h"
+
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "base/list.h"
+#include "linux/rootfs/rootfs_steps.h"
+#include "sys/syscalls.h"
+
+/*
+ * runsc opens the file that it mounts. Any other still shows through the mount above it, as a mask does.
+ * Only /dev is gVisor's own, with the usual devices.
+ */
+static bool can_be_mounted(const struct shown_mount *mount)
+{
+	return S_ISDIR(mount->type) || (S_ISREG(mount->type) && syscall(SYS_faccessat2, mount->top, "", R_OK,
+									AT_EACCESS | AT_EMPTY_PATH) == 0);
+}
+
+/* gVisor judges writing and executing by its own flags. The host's still hold beneath them. */
+static oci_strings options_like(unsigned long flags)
+{
+	return strings_split(text_format("rbind nosuid nodev %s %s", flags & ST_RDONLY ? "ro" : "rw",
+					 flags & ST_NOEXEC ? "noexec" : ""),
+			     " ");
+}
+
+/* runsc takes paths, and one inside a volume could be made to lead elsewhere. So each gets one of ours. */
+static int add_bind(const struct shown_mount *mount, runsc_mounts *mounts, struct error *err)
+{
+	const char *path = text_format("/sources/%zu", mounts->count);
+	_cleanup_close_ int tree = mount_clone(mount->top, true);
+
+	if (!text_is_utf8(mount->destination))
+		return fail(err, EILSEQ, "runsc takes only paths in UTF-8");
+	if (tree < 0)
+		return fail_code(err, tree, "cannot bind it");
+	LIST_APPEND(*mounts, (struct oci_mount){ .destination = mount->destination,
+						 .type = "bind",
+						 .source = path,
+						 .options = options_like(mount->flags) });
+	return engine_root_attach(tree, path, err);
+}
+
+static int add_mount(const struct shown_mount *mount, runsc_mounts *mounts, struct error *err)
+{
+	const char *type = mount->kernel_type;
+
+	if (type && !text_equal(type, "mqueue"))
+		LIST_APPEND(*mounts, (struct oci_mount){ .destination = mount->destination,
+							 .type = type,
+							 .source = type });
+	if (type || text_equal(mount->destination, "/") || text_equal(mount->destination, "/dev"))
+		return 0;
+	if (can_be_mounted(mount))
+		return add_bind(mount, mounts, err);
+	if (text_equal(path_parent(mount->destination), "/dev") && !S_ISCHR(mount->type))
+		return fail(err, EOPNOTSUPP, "gVisor cannot have it in its /dev; mount it elsewhere");
+	return 0;
+}
+
+/* wall-proxy opens ptys through the container's /dev. runsc gets an empty one for its mount points. */
+static int cover_dev(struct error *err)
+{
+	_cleanup_close_ int empty = -1, dev = sys_openat2(AT_FDCWD, ENGINE_ROOTFS "/dev", O_PATH | O_CLOEXEC,
+							  RESOLVE_NO_SYMLINKS);
+
+	if (dev < 0)
+		return fail_errno(err, "cannot open /dev");
+	TRY(mount_new("tmpfs", "dev", strings_split("mode=755 size=64k", " "), ATTRIBUTES_INERT, &empty,
+		      err));
+	return mount_attach(empty, dev, err);
+}
+
+/* A copy, so that the installed file is out of reach. A static glibc does not start from a bare descriptor.
+ */
+static int add_init(int program, runsc_mounts *mounts, struct error *err)
+{
+	_cleanup_close_ int copy = open("init", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
+	ssize_t count = copy < 0 ? -1 : 1;
+
+	for (off_t offset = 0; count > 0;)
+		count = sendfile(copy, program, &offset, MIB);
+	if (count < 0 || fchmod(copy, 0555) < 0)
+		return fail_errno(err, "cannot copy " INIT_NAME);
+	LIST_APPEND(*mounts, (struct oci_mount){ .destination = RUNSC_INIT,
+						 .type = "bind",
+						 .source = "/init",
+						 .options = strings_split("ro", " ") });
+	return 0;
+}
+
+int runsc_enter_root(const struct runsc *runsc, runsc_mounts *mounts, struct error *err)
+{
+	shown_mounts shown = { 0 };
+
+	TRY(engine_root_list(&shown, err));
+	TRY(engine_root_make(runsc->procfs, err));
+	FOR_EACH (mount, shown)
+		if (add_mount(mount, mounts, err) < 0)
+			return fail_within(err, "the mount at %s", mount->destination);
+	TRY(add_init(runsc->init_program, mounts, err));
+	TRY(engine_root_enter(err));
+	if (mkdir(RUNSC_BUNDLE, 0755) < 0)
+		return fail_errno(err, "cannot make its bundle");
+	return cover_dev(err);
+}
