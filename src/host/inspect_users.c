@@ -11,6 +11,7 @@
 #include "host/id_ranges.h"
 #include "policy/config/mount_options.h"
 #include "sys/id_maps.h"
+#include "sys/passwd.h"
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 
@@ -54,12 +55,34 @@ static struct private_ids needed_ids(const struct inspection *inspection, const 
 	return ids;
 }
 
+/* For an entrypoint that drops to one of them, and for `exec`. */
+static void add_image_accounts(const char *rootfs, struct private_ids *ids)
+{
+	_cleanup_(root_close) struct root image = ROOT_INIT;
+	struct error ignored;
+
+	if (!rootfs || root_open(rootfs, &image, &ignored) < 0)
+		return;
+
+	passwd_entries accounts = passwd_list(&image);
+
+	FOR_EACH (account, accounts) {
+		private_ids_add(ids, account->uid);
+		private_ids_add(ids, account->gid);
+	}
+}
+
 static bool has_all(const struct private_ids *ids, const struct private_ids *needed)
 {
 	FOR_EACH (id, needed->high)
 		if (!private_ids_have(ids, *id))
 			return false;
 	return true;
+}
+
+static bool has_image(const struct facts *facts)
+{
+	return !facts->caller.layout || facts->caller.layout->root.kind != ROOT_EMPTY;
 }
 
 /* A map cannot be added to, so a container that needs other high ids than its pod gets a range of its own. */
@@ -69,6 +92,8 @@ static void choose_ids(const struct inspection *inspection, struct facts *facts)
 	if (inspection->peer_ids.first && has_all(&inspection->peer_ids, &facts->users.ids)) {
 		facts->users.ids = inspection->peer_ids;
 		facts->users.peer_id = inspection->peer_id;
+	} else if (has_image(facts)) {
+		add_image_accounts(inspection->rootfs, &facts->users.ids);
 	}
 }
 
@@ -218,7 +243,7 @@ static int try_all(const struct inspection *inspection, struct facts *facts, str
 	struct trial root = { .what = "the root", .path = inspection->rootfs, .recursive = true },
 		     box = { .what = "the box's files in", .path = layout ? layout->box.directory : NULL };
 
-	if (root.path && !(layout && layout->root.kind == ROOT_EMPTY))
+	if (root.path && has_image(facts))
 		TRY(try_path(&trials, &root, err));
 	if (root.path && facts->image.is_dockers)
 		TRY(try_engine_scratch(&trials, root.path, err));
@@ -248,7 +273,15 @@ int inspect_users(struct inspection *inspection, struct facts *facts, struct err
 		return 0;
 	if (geteuid() != 0)
 		return fail(err, EPERM, "assumed that the kernel can id-map the root and every volume");
-	if (!facts->users.peer_id && make_namespace(inspection, &facts->users.ids, err) < 0)
-		return fail_within(err, "userns");
-	return try_all(inspection, facts, err);
+
+	int result = facts->users.peer_id ? 0 : make_namespace(inspection, &facts->users.ids, err);
+
+	/* As in a chroot, under a filter or with a read-only /run. No workload can bring those about. */
+	if (result == -EPERM || result == -EACCES || result == -EROFS) {
+		facts->users.obstacle = result == -EROFS
+						? "/run is read-only, and its ids could not be recorded"
+						: "agentbox may not make a user namespace here";
+		return 0;
+	}
+	return result < 0 ? fail_within(err, "userns") : try_all(inspection, facts, err);
 }

@@ -78,6 +78,18 @@ bool passwd_find_on_host(uint32_t uid, struct passwd_entry *entry)
 	       passwd_find(text, uid, entry);
 }
 
+passwd_entries passwd_list(const struct root *root)
+{
+	passwd_entries entries = { 0 };
+	struct passwd_entry next;
+	char *rest;
+
+	if (root_read(root, "/etc/passwd", PASSWD_MAX_BYTES, &rest) == 0)
+		while (next_entry(&rest, &next))
+			LIST_APPEND(entries, next);
+	return entries;
+}
+
 int passwd_lookup(const struct root *root, uint32_t uid, struct passwd_entry *entry, struct error *err)
 {
 	char *text;

@@ -199,7 +199,8 @@ def test_a_reader_that_goes_interrupts_the_cell(python):
     assert python("x").ok() == "1\n"
 
 
-def test_a_cell_that_tampers_with_its_channels_harms_only_itself(python):
+def test_a_cell_that_tampers_with_its_channels_harms_only_itself(boxes):
+    python = Cells(boxes.new("--userns", "host"))  # with ids of its own, it would not own them
     python("import os\nfor fd in 1, 2, 3, 4: os.fchmod(fd, 0)").ok()
     assert python("1").ok() == "1\n"
     report = python.report("os.write(4, b'nonsense\\n')\nwhile True: pass")

@@ -115,6 +115,24 @@ def test_a_high_id_is_mapped_if_the_container_starts_with_it(hardened, bundle, w
 
 
 @as_root
+def test_the_images_accounts_are_mapped(private, bundle):
+    bundle.write("/etc/passwd", f"person:x:{HIGH}:{HIGH + 1}::/:/bin/sh\n")
+    assert private.start(bundle).exec("id", "-u", flags=("--user", f"{HIGH}:{HIGH + 1}")).ok() == f"{HIGH}\n"
+
+
+@as_root
+def test_a_high_id_that_its_pod_lacks_gets_a_range_of_its_own(hardened, new_bundle):
+    runtime = hardened.with_settings({"capabilities": ["NET_ADMIN"]})
+    first = runtime.start(new_bundle())
+    second = new_bundle().join(first.pid, "network")
+    second.process["user"] = {"uid": HIGH, "gid": 0}
+    assert first_id(runtime.start(second)) not in (0, first_id(first))
+    third = new_bundle().join(first.pid, "network").grant("CAP_NET_ADMIN")
+    third.process["user"] = second.process["user"]
+    assert "which its pod lacks" in runtime.refusal(third)
+
+
+@as_root
 def test_too_many_high_ids_are_refused(hardened, bundle):
     bundle.process["user"]["additionalGids"] = list(range(HIGH, HIGH + 129))
     assert f"uid or gid {HIGH + 128}" in hardened.refusal(bundle)
@@ -158,6 +176,14 @@ def test_auto_falls_back_and_says_why_and_private_refuses(hardened, bundle, work
     refusal = private.refusal(bundle)
     assert reason in refusal and 'set "userns" to "auto"' in refusal
     assert leases(hardened) == []
+
+
+@as_root
+def test_in_a_chroot_it_has_the_hosts_ids(hardened, bundle, workspace):
+    """The kernel makes no user namespace there."""
+    script = f'mount --rbind / {(top := workspace.directory())}; exec chroot {top} "$@"'
+    runtime = hardened.under("unshare", "--mount", "sh", "-ec", script, "sh")
+    assert "may not make a user namespace" in " ".join(runtime("explain", "-b", bundle.save()).ok().split())
 
 
 @as_root

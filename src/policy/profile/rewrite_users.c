@@ -52,13 +52,15 @@ static bool has_private_network(const struct profile *profile, const struct oci_
 	return profile->settings.network == NETWORK_NONE || (peer && peer->peer_has_private_network);
 }
 
-static bool makes_network(const struct profile *profile, const struct oci_config *config,
-			  const struct facts *facts)
+/* Whether the network belongs to a user namespace of ours. */
+static bool network_is_owned(const struct profile *profile, const struct oci_config *config,
+			     const struct facts *facts)
 {
 	const struct oci_namespace *entry = config_namespace(config, NAMESPACE_NETWORK);
+	const struct namespace_facts *peer = peer_in(config, facts, NAMESPACE_NETWORK);
 
-	if (peer_in(config, facts, NAMESPACE_NETWORK))
-		return false;
+	if (peer)
+		return peer->peer_users.owns_network;
 	return profile->settings.network == NETWORK_NONE || (entry && text_empty(entry->path));
 }
 
@@ -67,8 +69,8 @@ static bool owns_network(const struct profile *profile, const struct oci_config 
 {
 	const struct namespace_facts *peer = peer_in(config, facts, NAMESPACE_NETWORK);
 
-	return peer ? peer->peer_users.owns_network && peer->peer_users.ids.first == facts->users.ids.first
-		    : makes_network(profile, config, facts);
+	return network_is_owned(profile, config, facts) &&
+	       (!peer || peer->peer_users.ids.first == facts->users.ids.first);
 }
 
 static const char *obstacle_in_peers(const struct oci_config *config, const struct facts *facts)
@@ -134,9 +136,9 @@ bool users_are_wanted(const struct profile *profile, const struct oci_config *co
 const char *users_obstacle(const struct profile *profile, const struct oci_config *config,
 			   const struct facts *facts)
 {
-	const char *capability =
-		useless_capability(&profile->settings, &config->process, owns_network(profile, config, facts),
-				   has_private_network(profile, config, facts));
+	const char *capability = useless_capability(&profile->settings, &config->process,
+						    network_is_owned(profile, config, facts),
+						    has_private_network(profile, config, facts));
 	const char *obstacle = obstacle_in_peers(config, facts), *sysctl = hidden_sysctl(config);
 
 	if (capability)
@@ -205,14 +207,28 @@ void rewrite_users(struct rewrite *rewrite)
 
 void judge_users(struct rewrite *rewrite)
 {
-	const struct private_ids *ids = &rewrite->policy.users.ids;
+	const struct policy *policy = &rewrite->policy;
 
-	if (rewrite->users_obstacle)
+	if (rewrite->users_obstacle) {
 		keep_host_users(rewrite, rewrite->users_obstacle);
-	else if (!rewrite->policy.private_users)
+		return;
+	}
+	if (!policy->private_users) {
 		keep_namespace(rewrite);
-	else if (ids->high.count == MOST_HIGH_IDS)
-		judge_process_ids(rewrite, ids,
+		return;
+	}
+
+	const char *capability = useless_capability(rewrite->settings, &rewrite->config.process,
+						    policy->users.owns_network, policy->private_network);
+
+	/* The image may have chosen the id, so this is no reason to fall back. */
+	if (capability)
+		refuse(rewrite, "userns",
+		       "%s in a container that needs a high id which its pod lacks: it has no effect on the "
+		       "pod's network; use ids below %u, or " TO_HOST,
+		       capability, LOW_ID_COUNT);
+	if (policy->users.ids.high.count == MOST_HIGH_IDS)
+		judge_process_ids(rewrite, &policy->users.ids,
 				  text_format("a user namespace of ours maps only %d ids from %u up",
 					      MOST_HIGH_IDS, LOW_ID_COUNT));
 }
