@@ -15,7 +15,7 @@
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 
-struct trial {
+struct mount_trial {
 	const char *what, *path;
 	struct file_id judged; /* zero if it may be any file */
 	bool recursive, nofollow;
@@ -142,7 +142,7 @@ static bool is_known(const struct trials *trials, uint64_t mount)
 	return false;
 }
 
-static int try_path(struct trials *trials, const struct trial *trial, struct error *err)
+static int try_path(struct trials *trials, const struct mount_trial *trial, struct error *err)
 {
 	if (trials->obstacle)
 		return 0;
@@ -180,11 +180,11 @@ static int try_source(struct trials *trials, const char *bundle, const struct oc
 
 	mount_options_parse(mount, &options);
 
-	struct trial trial = { .what = "the volume",
-			       .path = path_absolute(bundle, mount->source),
-			       .judged = source->id,
-			       .recursive = source->has_mounts_below,
-			       .nofollow = options.source_nofollow };
+	struct mount_trial trial = { .what = "the volume",
+				     .path = path_absolute(bundle, mount->source),
+				     .judged = source->id,
+				     .recursive = source->has_mounts_below,
+				     .nofollow = options.source_nofollow };
 
 	return try_path(trials, &trial, err);
 }
@@ -240,8 +240,9 @@ static int try_all(const struct inspection *inspection, struct facts *facts, str
 {
 	const struct layout *layout = facts->caller.layout;
 	struct trials trials = { .user_namespace = inspection->users->namespace };
-	struct trial root = { .what = "the root", .path = inspection->rootfs, .recursive = true },
-		     box = { .what = "the box's files in", .path = layout ? layout->box.directory : NULL };
+	struct mount_trial root = { .what = "the root", .path = inspection->rootfs, .recursive = true },
+			   box = { .what = "the box's files in",
+				   .path = layout ? layout->box.directory : NULL };
 
 	if (root.path && has_image(facts))
 		TRY(try_path(&trials, &root, err));
