@@ -25,12 +25,14 @@ WALL_RUNTIME_TESTS = test_hardened_files.py test_hardened_network.py test_harden
 	test_own_files.py
 WALL_ENGINE_TESTS = test_agent_work.py
 
+# The workloads keep one processor busy, so they run beside the rest.
 check-walls: all tests/probe/probe
 	$(AM_V_at)status=0; for wall in $(WALLS); do \
 		echo "Under $$wall:"; export AGENTBOX_TEST_SETTINGS=$$wall; \
+		AGENTBOX_TEST_FILES='$(WALL_ENGINE_TESTS)' $(RUN_SUITE) engines $(PYTEST_FLAGS) >walls.log 2>&1 & \
 		AGENTBOX_TEST_FILES='$(WALL_RUNTIME_TESTS)' $(RUN_SUITE) runtime $(PYTEST_FLAGS) || status=1; \
-		AGENTBOX_TEST_FILES='$(WALL_ENGINE_TESTS)' $(RUN_SUITE) engines $(PYTEST_FLAGS) || status=1; \
-	done; exit $$status
+		wait $$! || status=1; cat walls.log; \
+	done; rm -f walls.log; exit $$status
 
 .PHONY: check-runtime check-rootless check-engines check-clients check-upgrade check-walls
 
