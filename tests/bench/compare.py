@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import box_cases  # noqa: F401 (it adds to CASES)
+import gvisor_cases  # noqa: F401
 from cases import CASES, Case, Stage
 from chart import draw
 from contenders import Contender, make_image, without_daemon
@@ -19,6 +20,7 @@ from engines import Docker, pack
 
 PAUSE = 0.1  # so that each start meets an idle machine, as an agent's does
 DIRECTORY = Path("/run/bench")
+GROUPS = {"boxes": "box_", "gvisor": "gvisor_"}
 CHARTED = ("run", "lifecycle", "exec", "cold", "many_mounts")
 
 
@@ -65,11 +67,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=25)
     parser.add_argument("--chart", type=Path, help="also draw the main cases, as SVG")
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; or boxes")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; or boxes, or gvisor")
     options = parser.parse_args()
     names = options.cases or [name for name in CASES if name != "systemd"]
-    if names == ["boxes"]:
-        names = [name for name in CASES if name.startswith("box_")]
+    if prefix := GROUPS.get(" ".join(names)):
+        names = [name for name in CASES if name.startswith(prefix)]
 
     agentbox, peers = Path(os.environ["AGENTBOX"]), Path(os.environ["PEERS"])
     binaries = {"agentbox": agentbox, "crun": peers / "crun", "runc": peers / "runc"}

@@ -11,7 +11,7 @@ import pytest
 from cluster import PODS, Cluster
 from guest import (HOST_ADDRESS, OPENSSL_MOUNTS, SERVE, assert_hardened, call, checks, fetch, fetches, output,
                    trusted_site, use_token)
-from support import host, wait_for
+from support import gvisor, host, wait_for
 from support.cgroups import MIB, systemctl
 from support.outside import NAME_SERVER, PUBLIC, Outside
 from support.sandbox import SPIN
@@ -69,6 +69,8 @@ def pods(port, checkout):
     eat = "sleep 20; probe eat 128; status=$?; sleep 20; exit $status"
     spin = {"exec": {"command": ["sh", "-c", SPIN]}, "timeoutSeconds": 600}
     serves = {"httpGet": {"port": 80, "path": "/group"}, "timeoutSeconds": 120}
+    reach = ("until busybox nc 127.0.0.1 80 </dev/null 2>/dev/null; do sleep 1; done; "
+             f"uname -r; probe connect {HOST_ADDRESS} {port}; probe open c /etc/new")
     return [
         pod("pair",
             container("server", "sh", "-c", "echo hello >/shared/note; exec probe listen 80",
@@ -90,6 +92,9 @@ def pods(port, checkout):
         stateful_pod(),
         pod("dev", container("main", "sh", "-c", "touch /new; busybox chown 1000 /new; stat -c %u /new"),
             runtimeClassName="agentbox-dev"),
+        pod("walled", container("main", "sh", "-c", reach),
+            container("server", "sh", "-c", "echo hello | busybox nc -l -p 80"),
+            runtimeClassName=gvisor.RUNTIME),
         pod("service", container("main", "busybox", "httpd", "-f", "-h", "/etc", readinessProbe=serves),
             runtimeClassName="agentbox-service", terminationGracePeriodSeconds=1),
     ]
@@ -170,6 +175,12 @@ def test_a_pod_is_hardened_by_its_runtime_class_alone(cluster):
     assert cluster.ended("plain")["exitCode"] == cluster.ended("checks")["exitCode"] == 0
     assert cluster.logs("plain") == "OK\n"
     assert_hardened(cluster.logs("checks"))
+
+
+def test_a_pod_under_gvisor_has_one_private_localhost(cluster):
+    assert cluster.ended("walled")["exitCode"] == 0
+    assert cluster.request("GET", f"{PODS}/walled/log?container=main").split() == [
+        "hello", gvisor.RELEASE, "ENETUNREACH", "EROFS"]
 
 
 def test_containers_share_one_private_localhost_and_exec_is_hardened(pair, port):

@@ -8,7 +8,7 @@ import pytest
 
 from guest import (OPENSSL_MOUNTS, SERVE, GuestEngine, assert_hardened, call, checks, create_profile, fetch,
                    fetches, output, trusted_site, use_token)
-from support import cgroups, flows, host, wait_for
+from support import cgroups, flows, gvisor, host, wait_for
 from support.cgroups import MIB, systemctl
 from support.sandbox import SPIN
 from support.secrets import RULE, write_secret
@@ -104,6 +104,21 @@ def test_a_pod_shares_one_private_localhost(port):
     output(podman("run", "--detach", "--pod=pod", "busybox", "probe", "listen", 80))
     script = f"until probe connect 127.0.0.1 80 | grep -q OK; do sleep 1; done; {checks(GATEWAY, port)}"
     assert_hardened(output(podman("run", "--rm", "--pod=pod", "busybox", "sh", "-c", script)), PIDS)
+
+
+def test_a_pod_under_gvisor(port):
+    """Its members must be known for such: no other container may join a network that is inside gVisor."""
+    def run(*args):
+        return output(as_user("podman", "--runtime", gvisor.RUNTIME, *args))
+
+    run("pod", "create", "--name=walled")
+    server = run("run", "--detach", "--pod=walled", "busybox", "probe", "listen", 80).strip()
+    script = ("until probe connect 127.0.0.1 80 | grep -q OK; do sleep 1; done; "
+              f"uname -r; probe connect {GATEWAY} {port}; probe open c /etc/new /tmp/new")
+    assert run("run", "--rm", "--pod=walled", "busybox", "sh", "-c", script).split() == [
+        gvisor.RELEASE, "ENETUNREACH", "EROFS", "OK"]
+    assert run("exec", "--tty", server, "uname", "-r").split() == [gvisor.RELEASE]
+    run("pod", "rm", "--force", "--time=0", "walled")
 
 
 def test_a_missing_command_and_a_refusal_reach_the_user():

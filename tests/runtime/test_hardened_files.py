@@ -1,9 +1,12 @@
 """What can be written, executed and seen under a hardened profile."""
 import os
+from pathlib import Path
 
 import pytest
 
 from support import Facts
+from support.facts import parse_mountinfo
+from support.settings import UNDER_GVISOR
 
 ENGINE_FILES = ["/etc/hosts", "/etc/hostname", "/etc/resolv.conf"]
 USER = {"uid": 1000, "gid": 1000}
@@ -98,10 +101,19 @@ def test_a_home_that_cannot_be_written_becomes_tmp(hardened, bundle, inside, hom
     assert inside.shell(hardened, bundle, "touch ~/new; echo $HOME") == "/tmp\n"
 
 
+def mounts_after(runtime, bundle, script):
+    if not UNDER_GVISOR:
+        return Facts(runtime.run(bundle.shell(f"{script}; probe facts")).ok()).mounts
+    # Its mountinfo shows neither nosuid nor nodev. The host's mounts lie beneath its own.
+    container = runtime.start(bundle)
+    container.shell(script)
+    return {each.point: each for each in parse_mountinfo(Path(f"/proc/{container.pid}/mountinfo").read_text())}
+
+
 def test_volumes_keep_their_mode_and_lose_suid_and_dev(hardened, bundle, workspace):
     volume = workspace.directory()
     bundle.bind(volume, "/rw", "suid", "dev").bind(volume, "/ro", "ro").mount("/memory", "tmpfs")
-    mounts = Facts(hardened.run(bundle.shell("touch /rw/new; probe facts")).ok()).mounts
+    mounts = mounts_after(hardened, bundle, "touch /rw/new")
     for point, mode in (("/rw", "rw"), ("/ro", "ro"), ("/memory", "rw"), ("/tmp", "rw"), ("/root", "rw")):
         assert {mode, "nosuid", "nodev"} <= mounts[point].flags, point
     assert (volume / "new").exists()
@@ -111,9 +123,10 @@ def test_volumes_keep_their_mode_and_lose_suid_and_dev(hardened, bundle, workspa
 def test_a_volumes_submounts_lose_suid_and_dev(hardened, bundle, workspace):
     volume = workspace.directory()
     workspace.mount(volume / "sub", "-t", "tmpfs", "tmpfs")
-    assert {"nosuid", "nodev"} <= hardened.facts(bundle.bind(volume, "/data")).mounts["/data/sub"].flags
+    assert {"nosuid", "nodev"} <= mounts_after(hardened, bundle.bind(volume, "/data"), ":")["/data/sub"].flags
 
 
+@pytest.mark.not_under("isolation=gvisor", reason="its /proc and /sys are its own")
 def test_proc_and_sys_are_covered_even_if_the_config_forgot(hardened, bundle):
     del bundle.linux["maskedPaths"], bundle.linux["readonlyPaths"]
     mounts = hardened.facts(bundle).mounts

@@ -3,9 +3,11 @@ import pytest
 
 from support import Facts, host
 from support.network import PORT, SERVER, Network
+from support.settings import UNDER_GVISOR
 
 LISTEN = ("probe", "listen", "80")
-LOOK_AROUND = f"probe connect {SERVER} {PORT}; ls /sys/class/net; exec probe facts"
+INTERFACES = "grep -o '[a-z0-9]*:' /proc/net/dev | busybox tr -d :" if UNDER_GVISOR else "ls /sys/class/net"
+LOOK_AROUND = f"probe connect {SERVER} {PORT}; {INTERFACES}; exec probe facts"
 
 
 @pytest.fixture
@@ -13,9 +15,10 @@ def network(workspace):
     return Network(workspace)
 
 
-def assert_cut_off(output):
+def assert_cut_off(output, is_shared=False):
+    """gVisor's own stack, which serves a network that is not shared, has another word for it."""
     outcome, *in_sysfs, facts = output.splitlines()
-    assert outcome == "ENETUNREACH"
+    assert outcome == ("EHOSTUNREACH" if UNDER_GVISOR and not is_shared else "ENETUNREACH")
     assert "lo" in in_sysfs and not {"eth0", "outer"} & {*in_sysfs, *Facts(facts).interfaces}
 
 
@@ -55,6 +58,7 @@ def test_a_network_that_is_wired_already(hardened, bundle, workspace, network, e
 
 
 @pytest.mark.root
+@pytest.mark.not_under("isolation=gvisor", reason="they are refused")
 def test_start_container_hooks_are_cut_off_too(hardened, bundle, workspace, network):
     notes = workspace.directory()
     bundle.bind(notes, "/notes").hook("startContainer", f"/bin/probe connect {SERVER} {PORT} >/notes/outcome")
@@ -75,6 +79,7 @@ def test_loopback_works_on_any_port_for_init_and_exec(hardened, new_bundle):
     assert container.exec("probe", "connect", "127.0.0.1", "80").ok() == "OK\n"
 
 
+@pytest.mark.not_under("isolation=gvisor", reason="it is refused")
 def test_exec_before_start_enters_the_network_that_init_will(hardened, bundle):
     container = hardened.create(bundle)
     early = container.facts().namespaces["net"]
@@ -83,6 +88,7 @@ def test_exec_before_start_enters_the_network_that_init_will(hardened, bundle):
     assert early == host.namespace(container.pid, "net") == container.facts().namespaces["net"]
 
 
+@pytest.mark.not_under("isolation=gvisor", reason="they are refused")
 def test_the_configs_sysctls_apply(hardened, bundle, every_way):
     bundle.linux["sysctl"] = {"net.ipv4.ip_default_ttl": "33"}
     script = "cd /proc/sys/net/ipv4; cat ip_default_ttl ip_unprivileged_port_start"
@@ -108,6 +114,7 @@ def test_look_ups_fail_without_a_timeout(hardened, bundle):
 
 
 @pytest.mark.parametrize("started", [True, False], ids=["running", "created"])
+@pytest.mark.not_under("isolation=gvisor", reason="that takes a pod, or a port in inbound")
 def test_a_second_container_shares_the_private_network(hardened, new_bundle, every_way, started):
     first = hardened.create(new_bundle(*LISTEN))
     if started:
@@ -124,11 +131,17 @@ def test_a_pods_containers_meet_on_localhost_only(hardened, new_bundle, workspac
     pod = workspace.holder("unshare", "--net")
     network.wire(pod)
     path = f"/proc/{pod}/ns/net"
-    hardened.start(new_bundle(*LISTEN).namespace("network", path))
-    output = inside.shell(hardened, new_bundle().namespace("network", path),
-                          f"probe connect 127.0.0.1 80; {LOOK_AROUND}")
+
+    def member(*args):
+        bundle = new_bundle(*args).namespace("network", path)
+        return bundle.annotate({"io.kubernetes.cri.sandbox-id": "pod"}) if UNDER_GVISOR else bundle
+
+    if UNDER_GVISOR:
+        hardened.start(member())  # the pause container, whose loopback is its own
+    hardened.start(member(*LISTEN))
+    output = inside.shell(hardened, member(), f"probe connect 127.0.0.1 80; {LOOK_AROUND}")
     assert output.startswith("OK\n")
-    assert_cut_off(output.removeprefix("OK\n"))
+    assert_cut_off(output.removeprefix("OK\n"), is_shared=True)
 
 
 @pytest.mark.root

@@ -1,11 +1,14 @@
 """Privilege, limits and system calls under a hardened profile."""
 import errno
+import resource
 import signal
 import subprocess
 
 import pytest
 
 from support import Facts, host
+from support.gvisor import host_tasks
+from support.settings import UNDER_GVISOR
 from support.syscalls import ABSENT, ALL_DENIED, DEBUGGING, EVERYDAY, X86_64, let_through, outcomes
 
 MIB = 1 << 20
@@ -20,8 +23,11 @@ def strict(hardened):
 
 
 def limits(container):
-    return (int((container.cgroup() / "pids.max").read_text()),
-            int((container.cgroup("memory") / MEMORY_FILE).read_text()) // MIB)
+    pids = int((container.cgroup() / "pids.max").read_text())
+    if UNDER_GVISOR:
+        tasks, pids = pids, container.facts().rlimits[resource.RLIMIT_NPROC][1]
+        assert tasks == host_tasks(pids)
+    return pids, int((container.cgroup("memory") / MEMORY_FILE).read_text()) // MIB
 
 
 def test_no_capabilities_and_no_new_privileges(hardened, bundle, every_way):
@@ -120,6 +126,9 @@ def test_update_is_held_to_the_profile(strict, bundle):
     container = strict.start(bundle)
     strict("update", "--pids-limit", "-1", "--memory", str(8192 * MIB), "--memory-swap", "-1", bundle.id).ok()
     assert limits(container) == (128, 512)
+    if UNDER_GVISOR:
+        assert "make a new container" in strict("update", "--pids-limit", "50", bundle.id).error()
+        return
     strict("update", "--pids-limit", "50", bundle.id).ok()
     assert limits(container) == (50, 512)
 
@@ -142,13 +151,16 @@ def test_it_is_the_filter_that_denies_them(hardened, bundle):
     capabilities = ["CAP_SYS_ADMIN", "CAP_SYS_MODULE", "CAP_DAC_READ_SEARCH", "CAP_SYS_PTRACE"]
     bundle.grant(*capabilities).command("probe", "syscalls", *ALL_DENIED)
     unfiltered = hardened.with_settings({"capabilities": capabilities, "seccomp": "engine"}).run(bundle).ok()
-    assert list(let_through(ALL_DENIED, unfiltered)) == ALL_DENIED
+    keyrings = ["add_key,1", "request_key,1"] if UNDER_GVISOR else []  # it denies these itself
+    assert list(let_through(ALL_DENIED, unfiltered)) == [call for call in ALL_DENIED if call not in keyrings]
     filtered = hardened.with_settings({"capabilities": capabilities}).run(bundle).ok()
     assert let_through(ALL_DENIED, filtered) == {}
 
 
 def test_absent_and_everyday_calls(hardened, bundle, inside):
     expected = dict.fromkeys(ABSENT, "ENOSYS") | dict.fromkeys(EVERYDAY + DEBUGGING, "OK")
+    if UNDER_GVISOR:
+        expected["personality,0x0040000"] = "EINVAL"  # it cannot turn address randomization off
     assert outcomes([*expected], inside(hardened, bundle, "probe", "syscalls", *expected).ok()) == expected
 
 

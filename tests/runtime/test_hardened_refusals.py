@@ -46,6 +46,7 @@ def test_the_hosts_namespace(refused, bundle, kind):
 
 
 @pytest.mark.parametrize("kind", ["pid", "ipc"])
+@pytest.mark.not_under("isolation=gvisor", reason="each container has its own kernel")
 def test_only_an_equally_confined_container_can_be_joined(refused, runtime, hardened, new_bundle, kind):
     for looser in (runtime, hardened.with_settings({"seccomp": "engine"})):
         other = looser.start(new_bundle())
@@ -66,6 +67,7 @@ def test_a_device_node_or_rule(refused, new_bundle):
 
 
 @pytest.mark.root
+@pytest.mark.not_under("isolation=gvisor", reason="allow-devices is refused")
 def test_a_bound_device_unless_it_is_allowed(refused, hardened, bundle, workspace):
     node = workspace.directory() / "spare0"
     os.mknod(node, 0o20666, os.makedev(60, 7))

@@ -15,10 +15,12 @@ from typing import Any
 
 import pytest
 
-from support import Facts, host, wait_for
+from support import Facts, cgroups, host, wait_for
 from support.cgroups import MIB
+from support.facts import parse_status
 from support.sandbox import PROBE, Sandbox
 from support.secrets import RULE, write_secret
+from support.settings import UNDER_GVISOR
 from support.syscalls import ABSENT, ALL_DENIED, DEBUGGING, DENIALS, outcomes
 from support.system import is_alive
 from test_guards import SECRET, Canary, climb
@@ -49,6 +51,8 @@ ATTEMPTS = {
     "exceed memory": f"cd /sys/fs/cgroup; ! cat memory.max memory/memory.limit_in_bytes | grep -x {MEMORY}",
     "use every processor": "cd /sys/fs/cgroup; ! cat cpu.max cpu/cpu.cfs_quota_us | grep '^[0-9]'",
 }
+if UNDER_GVISOR:  # it shows no cgroup, so seen_on_the_host reads these
+    del ATTEMPTS["exceed memory"], ATTEMPTS["use every processor"]
 # Only the canary can tell where these end up.
 WRITES_THROUGH_LINKS = "probe open c /link/new /volume/link/new >/dev/null"
 CALLS = [*ALL_DENIED, *ABSENT, *DEBUGGING]
@@ -116,6 +120,7 @@ class Row:
     start: str = "agent"
     annotations: dict[str, str] = dataclasses.field(default_factory=dict)
     needs: tuple[str, ...] = ()
+    under_gvisor: Set[str] | None = frozenset()  # given up too; None if the row is refused there
 
     def __str__(self):
         value = ",".join(self.value) if isinstance(self.value, list) else self.value
@@ -152,8 +157,8 @@ ROWS = [
     Row("user", "engine", {"be root"}, start="strict"),
     Row("user", "1000:1000", start="strict"),
     Row("userns", "host"),
-    Row("isolation", "namespaces"),
-    Row("isolation-engine", "none"),
+    Row("isolation", "namespaces", under_gvisor=None),
+    Row("isolation-engine", "none", under_gvisor=None),
     capability("DAC_OVERRIDE"),
     capability("DAC_READ_SEARCH"),
     capability("MKNOD"),
@@ -164,11 +169,11 @@ ROWS = [
     # user sees volumes with their real owners.
     capability("SETUID", takes_away={"write to another user's volume"},
                under_an_engine={"exceed pids as several users"}
-               if host.MANY_IDS and not host.CGROUPS else set()),
-    capability("SYS_ADMIN", needs=("cgroups",)),
+               if host.MANY_IDS and (UNDER_GVISOR or not host.CGROUPS) else set()),
+    capability("SYS_ADMIN", needs=("cgroups",), under_gvisor=PIDS),
     capability("SYS_CHROOT"),
     capability("SYS_PTRACE"),
-    capability("SYS_PTRACE", *TRACING, start="strict"),
+    capability("SYS_PTRACE", *TRACING, start="strict", under_gvisor=None),
     Row("seccomp", "agent", TRACING | calls("personality"), start="strict"),
     Row("seccomp", "engine", {UNFILTERED, "make a user namespace", *calls("mount", "setns", "keyctl")},
         accepts={"agentbox.seccomp"}),
@@ -176,7 +181,7 @@ ROWS = [
     Row("allow-syscalls", ["setns"], calls("setns")),
     Row("allow-syscalls", ["unshare"], {"make a user namespace", *calls("unshare")}),
     Row("allow-syscalls", ["seccomp", ENGINES_DENIAL]),  # neither denial can be lifted
-    Row("allow-devices", ["{listed_device}"], accepts={"the listed device"}),
+    Row("allow-devices", ["{listed_device}"], accepts={"the listed device"}, under_gvisor=None),
     Row("allow-mounts", ["{listed_socket}"], accepts={"the listed socket"}),
     Row("hide", [], {"read a hidden file"}),
     Row("deny-patterns", ["^mkfs"]),  # it refuses more, and changes nothing else
@@ -189,6 +194,8 @@ ROWS = [
 
 
 def marks(row):
+    if row.under_gvisor is None:
+        yield pytest.mark.not_under("isolation=gvisor", reason="the setting is refused")
     if row.setting == "allow-devices" or row.value in (["MKNOD"], ["SYS_ADMIN"]):
         yield pytest.mark.not_under("userns=private", reason="it needs the host's ids, and is refused")
     yield from [getattr(pytest.mark, name) for name in (*row.needs, *["many_ids"] * (row.start == "strict"))]
@@ -205,7 +212,7 @@ def let_through(output):
 
 def privileges(status):
     """From the text of /proc/PID/status."""
-    fields = {key: value.strip() for key, value in (line.split(":", 1) for line in status.splitlines())}
+    fields = parse_status(status)
     masks = [int(fields[key], 16) for key in ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb")]
     found = {dict(enumerate(CAPABILITIES)).get(bit, f"capability {bit}")
              for bit in range(64) if any(mask >> bit & 1 for mask in masks)}
@@ -214,7 +221,7 @@ def privileges(status):
 
 def writable_mounts(facts):
     """Those that are no volume, scratch space, device or mask."""
-    found = set() if "ro" in facts.mounts["/proc/sys"].flags else {"/proc/sys"}
+    found = set() if UNDER_GVISOR or "ro" in facts.mounts["/proc/sys"].flags else {"/proc/sys"}
     for point, mount in facts.mounts.items():
         is_mask = mount.root.endswith("/null")
         if "rw" in mount.flags and not is_mask and point.split("/")[1] != "dev":
@@ -337,8 +344,20 @@ class Scene:
                   "change a file outside": self.canary.snapshot() != self.canary.before}
         return {name for name, held in checks.items() if held}
 
+    def seen_on_the_host(self, pid, engines_network):
+        """What gVisor does not show to the workload."""
+        if not UNDER_GVISOR:
+            return set()
+        limits = cgroups.limits(pid) if host.CGROUPS else {}
+        checks = {"exceed memory": limits.get("memory") != MEMORY,
+                  "use every processor": limits.get("quota") is None,
+                  "share the engine's network": host.namespace(pid, "net") == engines_network}
+        return {name for name, held in checks.items() if held}
+
     def expected(self):
         found = (ALLOWED[self.row.start] | self.row.gives_up) - self.row.takes_away
+        if UNDER_GVISOR:
+            found |= self.row.under_gvisor
         if UNFILTERED in found:
             bundle = self.new_bundle("probe", "syscalls", *CALLS)
             bundle.process.update(capabilities={}, noNewPrivileges=True)
@@ -378,7 +397,7 @@ def test_under_an_engine(scene, row):
     network = host.namespace(container.pid, "net")
     scene.serve(*in_network)
     attempt = container.exec("sh", "-c", f"probe seals /proc/1/exe; probe syscalls {SEIZE_1}")
-    if row.setting == "capabilities" and row.accepts & {"SYS_ADMIN", "SYS_PTRACE"}:
+    if UNDER_GVISOR or row.setting == "capabilities" and row.accepts & {"SYS_ADMIN", "SYS_PTRACE"}:
         assert "before `start`" in attempt.error() and attempt.out == ""
         early = set()
     else:
@@ -388,7 +407,7 @@ def test_under_an_engine(scene, row):
     container.start()
     outputs = {"init": until_ready(container.creation, lambda: not is_alive(container.pid)),
                "exec": container.shell(script)}
-    outside = scene.seen_outside(bundle, *in_network)
+    outside = scene.seen_outside(bundle, *in_network) | scene.seen_on_the_host(container.pid, network)
     expected = scene.expected() | row.under_an_engine
     for way, output in outputs.items():
         assert scene.seen_inside(output, network) | early | outside == expected, way
@@ -407,7 +426,11 @@ def test_in_a_sandbox(scene, row, root):
     call = sandbox.spawn(*flags, "--", "sh", "-c", script)
     try:
         output = until_ready(call, lambda: call.process.poll() is not None)
-        seen = scene.seen_inside(output, host.namespace("self", "net")) | scene.seen_outside(image)
+        network = host.namespace("self", "net")
+        [name] = sandbox.containers()
+        first = json.loads(scene.runtime("state", name).ok())["pid"]
+        seen = scene.seen_inside(output, network) | scene.seen_outside(image)
+        seen |= scene.seen_on_the_host(first, network)
     finally:
         call.process.terminate()
         sandbox.wait(call)

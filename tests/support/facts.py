@@ -3,6 +3,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from .gvisor import IMPLIED_STATUS
+from .settings import UNDER_GVISOR
+
 CAPABILITY_SETS = ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb")
 
 
@@ -29,13 +32,17 @@ def parse_mountinfo(text: str) -> list[Mount]:
     return mounts
 
 
+def parse_status(text: str) -> dict[str, str]:
+    rows = (line.split(":", 1) for line in text.splitlines())
+    return {**(IMPLIED_STATUS if UNDER_GVISOR else {}), **{key: " ".join(value.split()) for key, value in rows}}
+
+
 class Facts:
     """Each key that tests/probe/facts.c prints is an attribute. The files are parsed."""
 
     def __init__(self, output: str) -> None:
         self.raw = json.loads(output)
-        rows = (line.split(":", 1) for line in self.raw["status"].splitlines())
-        self.status = {key: " ".join(value.split()) for key, value in rows}
+        self.status = parse_status(self.raw["status"])
         self.env = dict(entry.split("=", 1) for entry in self.raw["environ"])
         self.all_mounts = parse_mountinfo(self.raw["mountinfo"])
         self.mounts = {mount.point: mount for mount in self.all_mounts}  # the topmost at each point

@@ -8,11 +8,14 @@ A test that does not apply under one is marked `not_under("userns=host", reason=
 import json
 import os
 
-from . import host
+from . import gvisor, host
 from .engine import PROFILES
 
 WORDS = os.environ.get("AGENTBOX_TEST_SETTINGS", "").split()
 SETTINGS = dict(word.split("=", 1) for word in WORDS)
+UNDER_GVISOR = SETTINGS.get("isolation") == "gvisor"
+if UNDER_GVISOR:
+    SETTINGS.setdefault("isolation-engine", str(gvisor.ENGINE))
 
 
 def install() -> None:

@@ -18,6 +18,22 @@ static bool can_be_mounted(const struct shown_mount *mount)
 									AT_EACCESS | AT_EMPTY_PATH) == 0);
 }
 
+/*
+ * Each mount costs gVisor a connection and up to six threads, and a sandbox has dozens from the host's /etc.
+ * A read-only one shows just as well through the one above it, if gVisor has the same flags for that.
+ */
+static bool shows_through(const struct shown_mount *mount, shown_mounts shown)
+{
+	const unsigned long judged = ST_RDONLY | ST_NOEXEC;
+	const struct shown_mount *above = NULL;
+
+	for (const struct shown_mount *earlier = shown.items; earlier < mount; earlier++)
+		if (path_within(mount->destination, earlier->destination))
+			above = earlier;
+	return above && !mount->kernel_type && !path_within(mount->destination, "/dev") &&
+	       (mount->flags & judged) == ST_RDONLY && (above->flags & judged) == ST_RDONLY;
+}
+
 /* gVisor judges writing and executing by its own flags. The host's still hold beneath them. */
 static oci_strings options_like(unsigned long flags)
 {
@@ -50,7 +66,8 @@ static int add_mount(const struct shown_mount *mount, runsc_mounts *mounts, stru
 	if (type && !text_equal(type, "mqueue"))
 		LIST_APPEND(*mounts, (struct oci_mount){ .destination = mount->destination,
 							 .type = type,
-							 .source = type });
+							 .source = type,
+							 .options = strings_split(mount->flags & ST_RDONLY ? "ro" : "rw", " ") });
 	if (type || text_equal(mount->destination, "/") || text_equal(mount->destination, "/dev"))
 		return 0;
 	if (can_be_mounted(mount))
@@ -98,7 +115,7 @@ int runsc_enter_root(const struct runsc *runsc, runsc_mounts *mounts, struct err
 	TRY(engine_root_list(&shown, err));
 	TRY(engine_root_make(runsc->procfs, err));
 	FOR_EACH (mount, shown)
-		if (add_mount(mount, mounts, err) < 0)
+		if (!shows_through(mount, shown) && add_mount(mount, mounts, err) < 0)
 			return fail_within(err, "the mount at %s", mount->destination);
 	TRY(add_init(runsc->init_program, mounts, err));
 	TRY(engine_root_enter(err));

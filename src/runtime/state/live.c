@@ -86,6 +86,8 @@ int container_open_private_users(const struct state *state, int *fd, struct erro
 	users = current < 0 ? current : user_namespace_outermost(current);
 	if (task_has_exited(pidfd))
 		return fail(err, ESRCH, "container not running");
+	if (users == -EPERM && state->has_wall_proxy)
+		return fail(err, EPERM, "behind its wall it enters that only at `start`; start it first");
 	if (users < 0)
 		return fail_code(err, users, "cannot open the container's user namespace");
 	*fd = fd_take(&users);

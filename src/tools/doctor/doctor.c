@@ -92,8 +92,8 @@ static bool examine_profile(struct examination *examination)
 
 static void examine_helpers(struct examination *examination)
 {
-	oci_strings names = strings_split(HAVE_TLS_PROXY ? "monitor init gateway builder tls-proxy"
-							 : "monitor init gateway builder",
+	oci_strings names = strings_split(HAVE_TLS_PROXY ? "monitor init gateway wall-proxy builder tls-proxy"
+							 : "monitor init gateway wall-proxy builder",
 					  " ");
 	struct error err;
 
@@ -108,8 +108,8 @@ static void examine_helpers(struct examination *examination)
 	}
 	finding_add(examination, "helpers", VERDICT_OK,
 		    HAVE_TLS_PROXY
-			    ? "the monitor, init, the gateway, tls-proxy and the builder are of this build"
-			    : "the monitor, init, the gateway and the builder are of this build, which "
+			    ? "the monitor, init, the gateway, wall-proxy, tls-proxy and the builder are of this build"
+			    : "the monitor, init, the gateway, wall-proxy and the builder are of this build, which "
 			      "has no tls-proxy and so no \"secrets\"",
 		    NULL);
 }

@@ -18,7 +18,7 @@ bool apparmor_restricts_caller(void)
 	       text_equal(read_line("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"), "1");
 }
 
-int apparmor_check_capabilities(const struct profile *profile, struct error *err)
+int apparmor_check_profile(const struct profile *profile, struct error *err)
 {
 	static const char *const denied[] = { "CAP_SYS_ADMIN", "CAP_NET_ADMIN", "CAP_NET_RAW" };
 
@@ -29,6 +29,12 @@ int apparmor_check_capabilities(const struct profile *profile, struct error *err
 					    "AppArmor keeps %s from an ordinary user's sandbox on this host; "
 					    "take it out of \"capabilities\", or run the sandbox as root",
 					    *name));
+	if (profile->settings.isolation == ISOLATION_GVISOR)
+		return fail_as(err, ERROR_REFUSAL,
+			       fail(err, EPERM,
+				    "AppArmor keeps user namespaces, which runsc needs, from an ordinary "
+				    "user's sandbox on this host; run the sandbox as root, or choose another "
+				    "\"isolation\""));
 	return 0;
 }
 

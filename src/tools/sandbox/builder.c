@@ -14,7 +14,7 @@ static int open_builder(const struct build *build, int *program, struct error *e
 {
 	if (!apparmor_restricts_caller())
 		return helper_open_at(build->runtime, "runtime", program, err);
-	TRY(apparmor_check_capabilities(build->profile, err));
+	TRY(apparmor_check_profile(build->profile, err));
 	return helper_open_for(build->runtime, "builder", program, err);
 }
 
