@@ -34,7 +34,20 @@ check-walls: all tests/probe/probe
 		wait $$! || status=1; cat walls.log; \
 	done; rm -f walls.log; exit $$status
 
-.PHONY: check-runtime check-rootless check-engines check-clients check-upgrade check-walls
+# gVisor starts slowly, so it gets a sample of the same tests. `make check-gvisor GVISOR_SAMPLE=` runs them all.
+GVISOR_SAMPLE = test_under_an_engine[agent] or test_in_a_sandbox[system-strict] or test_denied_calls[exec] \
+	or test_only_the_scratch_directories_are_writable[run] or test_a_network_wired_after_create[False-start] \
+	or test_a_pods_containers_meet_on_localhost_only[start] or test_work[python] or test_work[git]
+
+check-gvisor: all tests/probe/probe
+	$(AM_V_at)test -n "$$AGENTBOX_TEST_GVISOR" || AGENTBOX_TEST_GVISOR=$$($(srcdir)/tests/gvisor/install-engine) || exit; \
+	export AGENTBOX_TEST_GVISOR AGENTBOX_TEST_SETTINGS=isolation=gvisor; status=0; echo "Under isolation=gvisor:"; \
+	for suite in runtime rootless; do \
+		AGENTBOX_TEST_FILES='$(WALL_RUNTIME_TESTS)' $(RUN_SUITE) $$suite -k '$(GVISOR_SAMPLE)' $(PYTEST_FLAGS) || status=1; \
+	done; \
+	AGENTBOX_TEST_FILES='$(WALL_ENGINE_TESTS)' $(RUN_SUITE) engines -k '$(GVISOR_SAMPLE)' $(PYTEST_FLAGS) && exit $$status
+
+.PHONY: check-gvisor check-runtime check-rootless check-engines check-clients check-upgrade check-walls
 
 EXTRA_DIST += \
 	tests/conftest.py tests/engines/debian-root tests/engines/small-images tests/isolated tests/pytest.ini \

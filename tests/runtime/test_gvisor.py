@@ -19,6 +19,7 @@ from support.https import VALUE
 from support.runtime import reap
 from support.sandbox import PROBE, Sandbox, advised_flags, status
 from support.secrets import FETCH, WithSecret, authority, site
+from support.syscalls import AT_FDCWD
 from support.terminal import Terminal
 
 pytestmark = [pytest.mark.agentbox, pytest.mark.gvisor]
@@ -209,6 +210,13 @@ def test_volumes_owners_hide_and_setuid(hardened, workspace, profile):
     made = (work / "made").stat()
     assert (made.st_uid, made.st_mode & stat.S_ISUID) == (work.stat().st_uid, 0)
     assert (work / ".env").read_text() == "secret\n"
+
+
+def test_newer_calls_that_could_set_the_setuid_bit_are_absent(hardened, bundle):
+    """So that a C library falls back to those whose bit `dev` drops."""
+    bundle.shell(f"cd /tmp; touch file; probe syscalls 452,{AT_FDCWD},file,04700; probe setuid new write")
+    assert with_settings(hardened, extends="builtin:dev", isolation="gvisor").run(bundle).ok().split() == [
+        "ENOSYS", "ENOSYS"]
 
 
 @pytest.mark.root

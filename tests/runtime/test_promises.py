@@ -51,8 +51,10 @@ ATTEMPTS = {
     "exceed memory": f"cd /sys/fs/cgroup; ! cat memory.max memory/memory.limit_in_bytes | grep -x {MEMORY}",
     "use every processor": "cd /sys/fs/cgroup; ! cat cpu.max cpu/cpu.cfs_quota_us | grep '^[0-9]'",
 }
-if UNDER_GVISOR:  # it shows no cgroup, so seen_on_the_host reads these
-    del ATTEMPTS["exceed memory"], ATTEMPTS["use every processor"]
+if UNDER_GVISOR:
+    del ATTEMPTS["exceed memory"], ATTEMPTS["use every processor"]  # it shows no cgroup: see seen_on_the_host
+    # A node in its /dev names a driver of its own, so the one that matters is a node on the host.
+    ATTEMPTS["open a new device"] = "mknod /volume/spare$$ c 60 7"
 # Only the canary can tell where these end up.
 WRITES_THROUGH_LINKS = "probe open c /link/new /volume/link/new >/dev/null"
 CALLS = [*ALL_DENIED, *ABSENT, *DEBUGGING]
@@ -102,6 +104,8 @@ STARTS = {
     "agent": SMALL,
     "strict": SMALL if host.CGROUPS else {**SMALL, "cpus": "none", "cpu-time": "none"},
 }
+if UNDER_GVISOR:  # its forks are slow, and a busy machine would meet the 30 s of `strict`
+    STARTS["strict"] = {"timeout": "10m", "cpu-time": "10m", **STARTS["strict"]}
 ALLOWED = {
     "strict": {"write to scratch", "write to a volume"},
     "agent": {"write to scratch", "write to a volume", "write to another user's volume", "execute scratch",

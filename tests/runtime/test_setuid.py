@@ -5,6 +5,7 @@ import os
 import pytest
 
 from support import host
+from support.settings import UNDER_GVISOR
 from support.syscalls import AT_FDCWD, X86_64
 
 pytestmark = pytest.mark.agentbox
@@ -33,6 +34,8 @@ CALLS = ["fchmod,3,0{}", f"fchmodat,{AT_FDCWD},file,0{{}}", "fchmodat,4,link,0{}
          "fchmodat,99,/work/file,0{}", f"fchmodat,{AT_FDCWD},/proc/self/fd/3,0{{}}",
          f"{FCHMODAT2},4,file,0{{}},{AT_SYMLINK_NOFOLLOW}", f"{FCHMODAT2},3,,0{{}},{AT_EMPTY_PATH}",
          *(["chmod,../../work/file,0{}"] if X86_64 else [])]
+if UNDER_GVISOR:
+    CALLS = [call for call in CALLS if not call.startswith(str(FCHMODAT2))]  # it lacks that
 
 
 @pytest.mark.parametrize("user_namespace", [False, True])
@@ -46,6 +49,7 @@ def test_each_chmod_sets_the_mode_without_the_bit(dev, bundle, volume, inside, u
         word for index in range(len(CALLS)) for word in ("OK", str(700 + index))]
 
 
+@pytest.mark.not_under("isolation=gvisor", reason="gVisor judges the call itself")
 def test_it_fails_as_the_call_itself_would(dev, bundle, volume):
     bundle.bind(volume, "/readonly", "ro")
     cases = {"fchmod,99": "EBADF", f"fchmod,{AT_FDCWD}": "EBADF", "fchmodat,99,file": "EBADF",
@@ -100,6 +104,7 @@ def test_explain_and_the_report_tell_of_it(dev, bundle, volume):
 @pytest.mark.skipif(host.KERNEL < (6, 1), reason="needs Linux 6.1")
 @pytest.mark.parametrize("profile", ["agent", "dev", pytest.param("strict", marks=pytest.mark.cgroups)])
 @pytest.mark.parametrize("way", ["write", "truncate", "allocate"])
+@pytest.mark.not_under("isolation=gvisor", reason="it lacks openat2")
 def test_a_file_from_openat2_loses_the_bit_with_its_first_byte(hardened, bundle, volume, profile, way):
     volume.chmod(0o777)
     assert hardened.using(profile=profile).run(bundle.command("probe", "setuid", "new", way)).ok() == "OK\n"

@@ -63,7 +63,7 @@ int wall_filters_compile(const struct policy *policy, struct wall_filters *filte
 
 	/* gVisor has no listeners, so such a chmod goes through it, and is caught when runsc makes it. */
 	if (watched)
-		add_calls(&inside, CHMOD_CALLS);
+		add_calls(&inside, CHMOD_CALLS " fchmodat2");
 	TRY(filters_compile_unflagged(&policy->config.linux_.seccomp, &inside, &workload, err));
 	spare_init(&filters->inside[0]);
 	filters->inside[1] = workload.engine;
