@@ -212,6 +212,27 @@ def test_volumes_owners_hide_and_setuid(hardened, workspace, profile):
     assert (work / ".env").read_text() == "secret\n"
 
 
+def test_a_named_semaphore_wakes_its_waiter(sandbox):
+    """The second sem_open finds the file by another name than the one that it was made with."""
+    code = """if 1:
+        import ctypes, os, time
+        libc = ctypes.CDLL(None)
+        libc.sem_open.restype = ctypes.c_void_p
+        made = ctypes.c_void_p(libc.sem_open(b"/name", os.O_CREAT, 0o600, 0))
+        if os.fork() == 0:
+            libc.sem_close(made)
+            time.sleep(0.2)
+            os._exit(libc.sem_post(ctypes.c_void_p(libc.sem_open(b"/name", 0))))
+        print(libc.sem_wait(made))"""
+    assert sandbox("--", "/usr/bin/python3", "-Sc", code).ok() == "0\n"
+
+
+def test_dev_shm_keeps_its_size_and_a_volume_there_its_files(walled, new_bundle, workspace):
+    assert "No space left" in walled.run(new_bundle().shell("head -c 65m /dev/zero >/dev/shm/large")).error()
+    bundle = new_bundle("cat", "/dev/shm/file").without_mounts("/dev/shm")
+    assert walled.run(bundle.bind(workspace.directory(file="given"), "/dev/shm")).ok() == "given"
+
+
 def test_newer_calls_that_could_set_the_setuid_bit_are_absent(hardened, bundle):
     """So that a C library falls back to those whose bit `dev` drops."""
     bundle.shell(f"cd /tmp; touch file; probe syscalls 452,{AT_FDCWD},file,04700; probe setuid new write")

@@ -1,8 +1,10 @@
 /* The mounts that runsc is to show the workload: those that the container really has. */
 #include "linux/walls/runsc.h"
 
+#include <linux/magic.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include "base/list.h"
 #include "linux/rootfs/rootfs_steps.h"
@@ -59,6 +61,30 @@ static int add_bind(const struct shown_mount *mount, runsc_mounts *mounts, struc
 	return engine_root_attach(tree, path, err);
 }
 
+/*
+ * sem_open links its file to a second name. In a filesystem of the host's, gVisor takes the two for different
+ * files, and a waiter is never woken. So it gets a tmpfs of its own, of the same size.
+ */
+static bool add_own_shm(const struct shown_mount *mount, runsc_mounts *mounts)
+{
+	struct statfs host;
+
+	/* One with files in it is a volume. Only the top's inode is in use in an empty one. */
+	if (!text_equal(mount->destination, "/dev/shm") || (mount->flags & ST_RDONLY) ||
+	    fstatfs(mount->top, &host) < 0 || host.f_type != TMPFS_MAGIC || host.f_files - host.f_ffree != 1)
+		return false;
+
+	const char *options = text_format("nosuid nodev mode=1777 size=%llu %s",
+					  (unsigned long long)host.f_blocks * (unsigned long long)host.f_bsize,
+					  mount->flags & ST_NOEXEC ? "noexec" : "");
+
+	LIST_APPEND(*mounts, (struct oci_mount){ .destination = mount->destination,
+						 .type = "tmpfs",
+						 .source = "shm",
+						 .options = strings_split(options, " ") });
+	return true;
+}
+
 static int add_mount(const struct shown_mount *mount, runsc_mounts *mounts, struct error *err)
 {
 	const char *type = mount->kernel_type;
@@ -69,6 +95,8 @@ static int add_mount(const struct shown_mount *mount, runsc_mounts *mounts, stru
 							 .source = type,
 							 .options = strings_split(mount->flags & ST_RDONLY ? "ro" : "rw", " ") });
 	if (type || text_equal(mount->destination, "/") || text_equal(mount->destination, "/dev"))
+		return 0;
+	if (add_own_shm(mount, mounts))
 		return 0;
 	if (can_be_mounted(mount))
 		return add_bind(mount, mounts, err);
