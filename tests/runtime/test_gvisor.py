@@ -1,4 +1,4 @@
-"""What is particular to `isolation: gvisor`. `make check-walls` runs the hardened profile's tests under it."""
+"""What is particular to `isolation: gvisor`. `make check-gvisor` runs the other tests under it."""
 import json
 import os
 import re
@@ -208,7 +208,9 @@ def test_volumes_owners_hide_and_setuid(hardened, workspace, profile):
         script, "-w", work, "--ro", f"{reference}:/reference", "--hide", work / ".env")
     assert result.out.split() == ["given", "EROFS", "0" if profile == "dev" else "1"], result
     made = (work / "made").stat()
-    assert (made.st_uid, made.st_mode & stat.S_ISUID) == (work.stat().st_uid, 0)
+    # A workload that may change its user sees volumes with their real owners.
+    owner = os.geteuid() if profile == "dev" else work.stat().st_uid
+    assert (made.st_uid, made.st_mode & stat.S_ISUID) == (owner, 0)
     assert (work / ".env").read_text() == "secret\n"
 
 
@@ -228,7 +230,8 @@ def test_a_named_semaphore_wakes_its_waiter(sandbox):
 
 
 def test_dev_shm_keeps_its_size_and_a_volume_there_its_files(walled, new_bundle, workspace):
-    assert "No space left" in walled.run(new_bundle().shell("head -c 65m /dev/zero >/dev/shm/large")).error()
+    filling = new_bundle("dd", "if=/dev/zero", "of=/dev/shm/large", "bs=1M", "count=65")
+    assert "No space left" in walled.run(filling).err
     bundle = new_bundle("cat", "/dev/shm/file").without_mounts("/dev/shm")
     assert walled.run(bundle.bind(workspace.directory(file="given"), "/dev/shm")).ok() == "given"
 

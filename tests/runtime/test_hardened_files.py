@@ -107,7 +107,8 @@ def mounts_after(runtime, bundle, script):
     # Its mountinfo shows neither nosuid nor nodev. The host's mounts lie beneath its own.
     container = runtime.start(bundle)
     container.shell(script)
-    return {each.point: each for each in parse_mountinfo(Path(f"/proc/{container.pid}/mountinfo").read_text())}
+    table = Path(f"/proc/{container.pid}/mountinfo").read_text()
+    return {mount.point: mount for mount in parse_mountinfo(table)}
 
 
 def test_volumes_keep_their_mode_and_lose_suid_and_dev(hardened, bundle, workspace):

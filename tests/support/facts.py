@@ -34,7 +34,8 @@ def parse_mountinfo(text: str) -> list[Mount]:
 
 def parse_status(text: str) -> dict[str, str]:
     rows = (line.split(":", 1) for line in text.splitlines())
-    return {**(IMPLIED_STATUS if UNDER_GVISOR else {}), **{key: " ".join(value.split()) for key, value in rows}}
+    implied = IMPLIED_STATUS if UNDER_GVISOR else {}
+    return implied | {key: " ".join(value.split()) for key, value in rows}
 
 
 class Facts:

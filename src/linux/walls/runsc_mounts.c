@@ -74,9 +74,10 @@ static bool add_own_shm(const struct shown_mount *mount, runsc_mounts *mounts)
 	    fstatfs(mount->top, &host) < 0 || host.f_type != TMPFS_MAGIC || host.f_files - host.f_ffree != 1)
 		return false;
 
-	const char *options = text_format("nosuid nodev mode=1777 size=%llu %s",
-					  (unsigned long long)host.f_blocks * (unsigned long long)host.f_bsize,
-					  mount->flags & ST_NOEXEC ? "noexec" : "");
+	const char *options =
+		text_format("nosuid nodev mode=1777 size=%llu %s",
+			    (unsigned long long)host.f_blocks * (unsigned long long)host.f_bsize,
+			    mount->flags & ST_NOEXEC ? "noexec" : "");
 
 	LIST_APPEND(*mounts, (struct oci_mount){ .destination = mount->destination,
 						 .type = "tmpfs",
@@ -90,10 +91,12 @@ static int add_mount(const struct shown_mount *mount, runsc_mounts *mounts, stru
 	const char *type = mount->kernel_type;
 
 	if (type && !text_equal(type, "mqueue"))
-		LIST_APPEND(*mounts, (struct oci_mount){ .destination = mount->destination,
-							 .type = type,
-							 .source = type,
-							 .options = strings_split(mount->flags & ST_RDONLY ? "ro" : "rw", " ") });
+		LIST_APPEND(*mounts,
+			    (struct oci_mount){
+				    .destination = mount->destination,
+				    .type = type,
+				    .source = type,
+				    .options = strings_split(mount->flags & ST_RDONLY ? "ro" : "rw", " ") });
 	if (type || text_equal(mount->destination, "/") || text_equal(mount->destination, "/dev"))
 		return 0;
 	if (add_own_shm(mount, mounts))

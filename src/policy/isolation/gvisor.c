@@ -145,7 +145,8 @@ static void rewrite_gvisor(struct rewrite *rewrite)
 	own_kernel_judge_config(rewrite, UNDER);
 	move_pids_limit(rewrite);
 	choose_network_stack(rewrite);
-	note(rewrite, "isolation", "an empty tmpfs at /dev/shm becomes gVisor's own, which nothing else shares");
+	note(rewrite, "isolation",
+	     "an empty tmpfs at /dev/shm becomes gVisor's own, which nothing else shares");
 	judge_sysctls(rewrite);
 	judge_hidden_paths(rewrite);
 	judge_engine_filter(rewrite);

@@ -107,10 +107,11 @@ static void examine_helpers(struct examination *examination)
 		}
 	}
 	finding_add(examination, "helpers", VERDICT_OK,
-		    HAVE_TLS_PROXY
-			    ? "the monitor, init, the gateway, wall-proxy, tls-proxy and the builder are of this build"
-			    : "the monitor, init, the gateway, wall-proxy and the builder are of this build, which "
-			      "has no tls-proxy and so no \"secrets\"",
+		    HAVE_TLS_PROXY ? "the monitor, init, the gateway, wall-proxy, tls-proxy and the builder "
+				     "are of this build"
+				   : "the monitor, init, the gateway, wall-proxy and the builder are of this "
+				     "build, which "
+				     "has no tls-proxy and so no \"secrets\"",
 		    NULL);
 }
 
