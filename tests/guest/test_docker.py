@@ -74,7 +74,8 @@ def test_exec_is_hardened_too(container, port):
 
 def test_this_kernel_cannot_map_the_root_so_it_has_the_hosts_ids(container):
     assert Path(f"/proc/{container['State']['Pid']}/uid_map").read_text().split() == ["0", "0", "4294967295"]
-    assert "the kernel cannot id-map the root" in output(call("agentbox", "explain", container["Id"]))
+    explained = " ".join(output(call("agentbox", "explain", container["Id"])).split())
+    assert "the kernel cannot id-map the root" in explained
     refused = docker("run", "--rm", f"--runtime={docker.add_profile('private', {'userns': 'private'})}",
                      "busybox", "true")
     assert refused.code == 125 and 'set "userns" to "auto"' in refused.err
