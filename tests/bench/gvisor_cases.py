@@ -30,7 +30,7 @@ def gvisor_run(stage: Stage) -> Iterator[Samplers]:
     ours = stage.contenders[0]
     bare = Contender("runsc", ENGINE, ours.agentbox, stage.directory)
     yield {each.name: functools.partial(
-        timed, each.command(*options, "run", "-b", each.bundle("gvisor", stage.config), "gvisor"))
+        timed, each.command(*options, "run", "--bundle", each.bundle("gvisor", stage.config), "gvisor"))
         for each, options in ((ours, profile(stage)), (bare, FLAGS))}
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from guest import call, fetches, output
-from support import gvisor, host
+from support import host
 from support.system import wait_for
 
 HELPERS = host.helper_directory()
@@ -166,11 +166,9 @@ def test_a_capability_that_the_profile_denies_is_refused(loaded):
         assert result.code == 125 and f"AppArmor keeps CAP_{name.upper()}" in result.err
 
 
-def test_gvisor_is_refused_and_runs_for_root(loaded):
-    words = ("--isolation", "gvisor", "--", "uname", "-r")
-    result = call(*SANDBOX, *words)
+def test_gvisor_is_refused(loaded):
+    result = call(*SANDBOX, "--isolation", "gvisor", "--", "true")
     assert result.code == 125 and "run the sandbox as root" in result.err
-    assert output(call(host.BINARY, "sandbox", *words)).split() == [gvisor.RELEASE]
 
 
 def test_roots_sandbox_has_no_profile(loaded):

@@ -92,9 +92,8 @@ def pods(port, checkout):
         stateful_pod(),
         pod("dev", container("main", "sh", "-c", "touch /new; busybox chown 1000 /new; stat -c %u /new"),
             runtimeClassName="agentbox-dev"),
-        pod("walled", container("main", "sh", "-c", reach),
-            container("server", "sh", "-c", "echo hello | busybox nc -l -p 80"),
-            runtimeClassName=gvisor.RUNTIME),
+        pod("walled", container("server", "sh", "-c", "echo hello | busybox nc -l -p 80"),
+            container("main", "sh", "-c", reach), runtimeClassName=gvisor.RUNTIME),
         pod("service", container("main", "busybox", "httpd", "-f", "-h", "/etc", readinessProbe=serves),
             runtimeClassName="agentbox-service", terminationGracePeriodSeconds=1),
     ]

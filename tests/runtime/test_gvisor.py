@@ -309,6 +309,7 @@ def test_what_gvisor_lacks_is_refused(walled, bundle, what):
 
 def test_settings_that_gvisor_cannot_enforce_are_refused(hardened, bundle):
     assert 'take it out of "hide"' in with_settings(hardened, hide=["/proc/cpuinfo"]).refusal(bundle)
+    assert "without raw sockets" in with_settings(hardened, capabilities=["NET_RAW"]).refusal(bundle)
     assert 'set it to "none"' in with_settings(hardened, **{"allow-devices": ["/dev/fuse"]}).refusal(bundle)
 
 

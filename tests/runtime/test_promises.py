@@ -167,7 +167,7 @@ ROWS = [
     capability("DAC_READ_SEARCH"),
     capability("MKNOD"),
     capability("NET_ADMIN"),
-    capability("NET_RAW"),
+    capability("NET_RAW", under_gvisor=None),
     capability("SETPCAP"),
     # RLIMIT_NPROC, which stands in for the cgroup, counts each user apart. A workload that may change its
     # user sees volumes with their real owners.
@@ -181,7 +181,8 @@ ROWS = [
     Row("seccomp", "agent", TRACING | calls("personality"), start="strict"),
     Row("seccomp", "engine", {UNFILTERED, "make a user namespace", *calls("mount", "setns", "keyctl")},
         accepts={"agentbox.seccomp"}),
-    Row("allow-syscalls", ["mount"], calls("mount")),
+    # gVisor looks for the capability before it looks at the arguments.
+    Row("allow-syscalls", ["mount"], set() if UNDER_GVISOR else calls("mount")),
     Row("allow-syscalls", ["setns"], calls("setns")),
     Row("allow-syscalls", ["unshare"], {"make a user namespace", *calls("unshare")}),
     Row("allow-syscalls", ["seccomp", ENGINES_DENIAL]),  # neither denial can be lifted
@@ -198,6 +199,8 @@ ROWS = [
 
 
 def marks(row):
+    if UNFILTERED in row.gives_up:
+        yield pytest.mark.not_under("isolation=gvisor", reason="it compares with the host's kernel")
     if row.under_gvisor is None:
         yield pytest.mark.not_under("isolation=gvisor", reason="the setting is refused")
     if row.setting == "allow-devices" or row.value in (["MKNOD"], ["SYS_ADMIN"]):

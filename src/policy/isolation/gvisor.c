@@ -144,6 +144,10 @@ static void rewrite_gvisor(struct rewrite *rewrite)
 {
 	own_kernel_judge_config(rewrite, UNDER);
 	move_pids_limit(rewrite);
+	if (strings_contain(rewrite->settings->capabilities, "CAP_NET_RAW"))
+		refuse(rewrite, "capabilities",
+		       "CAP_NET_RAW under gVisor, which runs without raw sockets; take it out of "
+		       "\"capabilities\", " ELSEWHERE);
 	choose_network_stack(rewrite);
 	note(rewrite, "isolation",
 	     "an empty tmpfs at /dev/shm becomes gVisor's own, which nothing else shares");
