@@ -34,10 +34,10 @@ check-walls: all tests/probe/probe
 		wait $$! || status=1; cat walls.log; \
 	done; rm -f walls.log; exit $$status
 
-# gVisor starts slowly, so it gets a sample of the same tests. `make check-gvisor GVISOR_SAMPLE=` runs them all.
-GVISOR_SAMPLE = test_under_an_engine[agent] or test_in_a_sandbox[system-strict] or test_denied_calls[exec] \
+# gVisor is slow, so it gets a sample of the same tests. `make check-gvisor GVISOR_SAMPLE=` runs them all.
+GVISOR_SAMPLE = test_under_an_engine[agent] or test_in_a_sandbox[system-strict] \
 	or test_only_the_scratch_directories_are_writable[run] or test_a_network_wired_after_create[False-start] \
-	or test_a_pods_containers_meet_on_localhost_only[start] or test_work[python] or test_work[git]
+	or test_a_pods_containers_meet_on_localhost_only[start] or test_work[c] or test_work[git]
 
 check-gvisor: all tests/probe/probe
 	$(AM_V_at)test -n "$$AGENTBOX_TEST_GVISOR" || AGENTBOX_TEST_GVISOR=$$($(srcdir)/tests/gvisor/install-engine) || exit; \
