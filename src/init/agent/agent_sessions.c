@@ -7,7 +7,7 @@
 #include "init/agent/agent.h"
 #include "protocol/packets.h"
 
-static struct session {
+static struct agent_session {
 	pid_t pid;  /* 0 in a free slot */
 	int socket; /* -1 once the host has closed it */
 } sessions[MAX_SESSIONS];
@@ -63,7 +63,7 @@ void session_begin(int socket)
 	if (pid == 0)
 		process_become(socket, &fds);
 	if (pid > 0) {
-		sessions[slot] = (struct session){ .pid = pid, .socket = socket };
+		sessions[slot] = (struct agent_session){ .pid = pid, .socket = socket };
 		session_limit += slot == session_limit;
 	} else {
 		tell(socket, INIT_START_FAILED, errno);
@@ -84,7 +84,7 @@ size_t sessions_watch(struct pollfd *watched)
 void sessions_hear(const struct pollfd *watched, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct session *session = &sessions[i];
+		struct agent_session *session = &sessions[i];
 		struct init_message message;
 
 		if (!watched[i].revents)
@@ -104,7 +104,7 @@ void sessions_reap(void)
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-		for (struct session *session = sessions; session < sessions + session_limit; session++)
+		for (struct agent_session *session = sessions; session < sessions + session_limit; session++)
 			if (session->pid == pid) {
 				tell(session->socket, INIT_EXITED, status);
 				close(session->socket);

@@ -11,7 +11,7 @@
 #include "sys/syscalls.h"
 
 /* The host's kernel shows itself in these. */
-static const struct kernel_filesystem {
+static const struct host_filesystem {
 	const char *type;
 	bool is_replaced;
 } kernel_filesystems[] = {
@@ -19,7 +19,7 @@ static const struct kernel_filesystem {
 	{ "mqueue", true }, { "cgroup" },      { "cgroup2" },
 };
 
-static const struct kernel_filesystem *kernel_filesystem_of(const struct mount_entry *entry)
+static const struct host_filesystem *kernel_filesystem_of(const struct mount_entry *entry)
 {
 	FOR_EACH_IN_ARRAY (known, kernel_filesystems)
 		if (text_equal(known->type, entry->type))
@@ -30,7 +30,7 @@ static const struct kernel_filesystem *kernel_filesystem_of(const struct mount_e
 /* The mounts below one that is removed go along, and are then no longer found. */
 static int take_mount(const struct mount_entry *entry, shown_mounts *mounts)
 {
-	const struct kernel_filesystem *of_kernel = kernel_filesystem_of(entry);
+	const struct host_filesystem *of_kernel = kernel_filesystem_of(entry);
 	_cleanup_close_ int top = mount_entry_open(entry);
 	struct statvfs filesystem;
 	struct stat status;
