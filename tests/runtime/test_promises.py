@@ -173,7 +173,8 @@ ROWS = [
     # user sees volumes with their real owners.
     capability("SETUID", takes_away={"write to another user's volume"},
                under_an_engine={"exceed pids as several users"}
-               if host.MANY_IDS and (UNDER_GVISOR or not host.CGROUPS) else set()),
+               if host.MANY_IDS and (UNDER_GVISOR or not host.CGROUPS) else set(),
+               under_gvisor={"exceed pids as several users"} if host.ROOT else set()),
     capability("SYS_ADMIN", needs=("cgroups",), under_gvisor=PIDS),
     capability("SYS_CHROOT"),
     capability("SYS_PTRACE"),
