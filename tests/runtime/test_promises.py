@@ -59,6 +59,7 @@ if UNDER_GVISOR:
 WRITES_THROUGH_LINKS = "probe open c /link/new /volume/link/new >/dev/null"
 CALLS = [*ALL_DENIED, *ABSENT, *DEBUGGING]
 ENGINES_DENIAL = "getpriority"
+LOOK_AT_INIT = "open w" if UNDER_GVISOR else "seals"  # there it is a copy, on a read-only mount
 SEIZE_1 = "ptrace,0x4206,1"  # stops nothing, and ends with the tracer
 WRITABLE_MOUNTS = {"/", "/proc", "/tmp", "/var/tmp", "/run", "/root", "/volume", "/foreign"}
 CAPABILITIES = """CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE
@@ -239,6 +240,8 @@ def writable_mounts(facts):
 
 def program_of_process_1(seals):
     """Open but not sealed, it could be kept and written once it no longer runs."""
+    if UNDER_GVISOR:
+        return {"EACCES": set(), "EROFS": set(), "OK": {"write to the program of process 1"}}[seals]
     return {"EACCES": set(), "sealed": set(), "unsealed": {"write to the program of process 1"}}[seals]
 
 
@@ -430,7 +433,7 @@ def test_in_a_sandbox(scene, row, root):
         flags += [f"--{mode}", f"{source}:{destination}"]
     scene.serve()
     script = (f"PATH=$PATH:{os.path.dirname(PROBE)}\n{scene.script()}\n"
-              f"probe seals /proc/1/exe; echo; cat /proc/1/status; echo{scene.final_command()}")
+              f"probe {LOOK_AT_INIT} /proc/1/exe; echo; cat /proc/1/status; echo{scene.final_command()}")
     call = sandbox.spawn(*flags, "--", "sh", "-c", script)
     try:
         output = until_ready(call, lambda: call.process.poll() is not None)
