@@ -74,7 +74,7 @@ layers.checked: $(noinst_LIBRARIES) $(bin_PROGRAMS) $(pkglibexec_PROGRAMS)
 	$(AM_V_GEN)$(srcdir)/contrib/check-layers $(srcdir) '$(LAYERS)' '$(PROGRAM_FOLDERS)' && touch $@
 
 # The name that the binary is called under selects a profile.
-PROFILE_LINKS = agentbox-dev agentbox-service agentbox-strict agentbox-gvisor agentbox-wasm agentbox-oci
+PROFILE_LINKS = agentbox-dev agentbox-service agentbox-strict agentbox-gvisor agentbox-microvm agentbox-wasm agentbox-oci
 CLEANFILES += $(PROFILE_LINKS)
 
 all-local: $(PROFILE_LINKS) $(PYTHON_COPIES) layers.checked

@@ -50,6 +50,7 @@ Run "agentbox install ENGINE" to register it with an engine.
 %{_bindir}/agentbox-service
 %{_bindir}/agentbox-strict
 %{_bindir}/agentbox-gvisor
+%{_bindir}/agentbox-microvm
 %{_bindir}/agentbox-wasm
 %{_libexecdir}/agentbox/
 %{_mandir}/man1/agentbox.1*

@@ -57,6 +57,15 @@ char **strings_to_vector(oci_strings list)
 	return vector;
 }
 
+size_t ids_index(oci_ids list, uint32_t id)
+{
+	size_t index = 0;
+
+	while (index < list.count && list.items[index] != id)
+		index++;
+	return index;
+}
+
 const char *pairs_get(oci_pairs pairs, const char *key)
 {
 	FOR_EACH (pair, pairs)

@@ -42,6 +42,9 @@ oci_strings strings_split(const char *text, const char *separators);
 /* NULL-terminated, for execve. */
 char **strings_to_vector(oci_strings list);
 
+/* Of the first that is equal, or the count if none is. */
+size_t ids_index(oci_ids list, uint32_t id);
+
 const char *pairs_get(oci_pairs pairs, const char *key);
 
 /* For lists of NAME=VALUE. The last entry for a name counts. */

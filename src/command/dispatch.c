@@ -17,7 +17,7 @@
 
 static const struct option global_options[] = {
 	{ "profile", 0, "NAME|PATH",
-	  "agent (the default), dev, service, strict, gvisor, wasm, oci, or your own" },
+	  "agent (the default), dev, service, strict, gvisor, microvm, wasm, oci, or your own" },
 	{ "root", 0, "DIR", "where state is kept (default /run/agentbox, or under $XDG_RUNTIME_DIR)" },
 	{ "log", 0, "FILE", "append diagnostics there" },
 	{ "log-format", 0, "text|json", "the form of diagnostics" },

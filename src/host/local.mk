@@ -15,4 +15,5 @@ libhost_a_SOURCES = \
 	src/host/profile_files.c src/host/profile_files.h \
 	src/host/secret_sources.c src/host/secret_sources.h \
 	src/host/subordinate_ids.c src/host/subordinate_ids.h \
+	src/host/vm_files.c \
 	src/host/wall_engines.c src/host/wall_engines.h

@@ -106,6 +106,8 @@ int wall_engine_find(const struct settings *settings, struct engine_facts *engin
 			    "\"isolation-engine\"",
 			    real, wall_programs(wall));
 	engine->path = real;
+	if (wall == &wall_microvm)
+		return vm_files_find(settings, real, &engine->vm, err);
 	return wall->needs_libraries ? engine_libraries_find(engine, err) : 0;
 }
 

@@ -14,6 +14,10 @@ _must_check_ int wall_engine_find(const struct settings *settings, struct engine
 /* The same, but it also fails if the wall cannot enforce one of the settings. */
 _must_check_ int wall_check(const struct settings *settings, struct engine_facts *engine, struct error *err);
 
+/* vm_files.c. As for the engine, -ENOPKG says that something is not installed. */
+_must_check_ int vm_files_find(const struct settings *settings, const char *qemu, struct vm_files *files,
+			       struct error *err);
+
 /* engine_libraries.c: fills in the loader and the libraries, which must be trusted too. */
 _must_check_ int engine_libraries_find(struct engine_facts *engine, struct error *err);
 /* Fails if another user could change the file at this absolute path, or where the path leads. */

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "init/agent/agent.h"
+#include "init/agent/vm.h"
 #include "sys/stamp.h"
 
 PROGRAM_STAMP("init");
@@ -137,5 +137,7 @@ int init_run(void)
 int main(int argc, char **argv)
 {
 	in_gvisor = argc > 1 && strcmp(argv[1], AGENT_IN_GVISOR) == 0;
+	if (argc > 1 && strcmp(argv[1], AGENT_IN_VM) == 0)
+		return agent_run(vm_boot());
 	return in_gvisor ? agent_run(HELPER_CHANNEL) : init_run();
 }

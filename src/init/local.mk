@@ -7,6 +7,11 @@ libexec_agentbox_init_SOURCES = \
 	src/init/agent/agent_process.c \
 	src/init/agent/agent_sessions.c \
 	src/init/agent/gvisor_keys.c \
+	src/init/agent/vm.h \
+	src/init/agent/vm_boot.c \
+	src/init/agent/vm_events.c \
+	src/init/agent/vm_mounts.c \
+	src/init/agent/vm_network.c \
 	src/init/init.h \
 	src/init/init_box.c \
 	src/init/init_command.c \

@@ -68,5 +68,9 @@ liblinux_a_SOURCES = \
 	src/linux/seccomp/wall_filters.c src/linux/seccomp/wall_filters.h \
 	src/linux/walls/engine_root.c src/linux/walls/engine_root.h \
 	src/linux/walls/engine_users.c \
+	src/linux/walls/initramfs.c \
+	src/linux/walls/microvm.c src/linux/walls/microvm.h \
+	src/linux/walls/microvm_boot_list.c \
+	src/linux/walls/microvm_commands.c \
 	src/linux/walls/runsc.c src/linux/walls/runsc.h \
 	src/linux/walls/runsc_mounts.c

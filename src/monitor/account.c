@@ -8,7 +8,7 @@
 #include <sys/statfs.h>
 
 #include "base/document.h"
-#include "linux/seccomp/filter.h"
+#include "linux/seccomp/bpf.h"
 #include "protocol/gateway_messages.h"
 #include "protocol/report.h"
 
@@ -69,6 +69,19 @@ void account_denial(struct denial_count denial)
 void account_command_limit(uint64_t number, const char *setting)
 {
 	deny_command(number, (struct denial_count){ .kind = DENIAL_LIMIT, .name = setting, .count = 1 });
+}
+
+void account_guests_denial(const struct init_message *message)
+{
+	const struct seccomp_data call = { .nr = message->value, .arch = NATIVE_AUDIT_ARCH };
+
+	if (message->type == INIT_DENIED)
+		deny_command(message->command,
+			     (struct denial_count){ .kind = DENIAL_SYSCALL, .name = denial_describe(&call).name, .count = 1 });
+	else
+		account_denial((struct denial_count){ .kind = DENIAL_LIMIT,
+						      .name = message->value == INIT_LIMIT_MEMORY ? "memory" : "pids",
+						      .count = message->count });
 }
 
 void account_add_listener(int *listener)

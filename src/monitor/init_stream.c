@@ -26,9 +26,12 @@ void init_stream_send(enum init_message_type type, int value)
 static void take_message(const struct init_message *message)
 {
 	struct outcome *outcome = &monitor.outcome;
+	bool is_denial = message->type == INIT_DENIED || message->type == INIT_MET_LIMIT;
 
-	if (!init_message_is_valid(message) || (!is_box() && message->type > INIT_EXITED)) {
+	if (!init_message_is_valid(message) || (!is_box() && !is_denial && message->type > INIT_EXITED)) {
 		monitor_raise(EVENT_FAILURE);
+	} else if (is_denial) {
+		account_guests_denial(message);
 	} else if (is_box()) {
 		commands_hear(message);
 	} else if (message->type == INIT_STOPPED) {

@@ -117,6 +117,8 @@ void exec_check(int index);
 void execs_end_all(void);
 
 /* account.c: each puts what it is told in the outcome and the audit log. */
+/* INIT_DENIED or INIT_MET_LIMIT. */
+void account_guests_denial(const struct init_message *message);
 void account_add_listener(int *listener);
 void account_syscall(int listener, uint32_t events);
 void account_answer(int listener, uint64_t id, int result);

@@ -16,6 +16,7 @@ libpolicy_a_SOURCES = \
 	src/policy/config/validate.c src/policy/config/validate.h \
 	src/policy/isolation/gvisor.c src/policy/isolation/gvisor.h \
 	src/policy/isolation/host_kernel.c \
+	src/policy/isolation/microvm.c \
 	src/policy/isolation/own_kernel.c src/policy/isolation/own_kernel.h \
 	src/policy/isolation/walls.c src/policy/isolation/walls.h \
 	src/policy/isolation/wasm.c src/policy/isolation/wasm.h \

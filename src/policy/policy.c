@@ -24,5 +24,5 @@ bool policy_needs_monitor(const struct policy *policy)
 
 bool policy_has_wall_proxy(const struct policy *policy)
 {
-	return policy->isolation == ISOLATION_GVISOR;
+	return policy->isolation == ISOLATION_GVISOR || policy->isolation == ISOLATION_MICROVM;
 }

@@ -28,8 +28,9 @@ enum isolation {
 	ISOLATION_NAMESPACES,
 	ISOLATION_GVISOR,
 	ISOLATION_WASM,
+	ISOLATION_MICROVM,
 };
-#define ISOLATION_COUNT (ISOLATION_WASM + 1)
+#define ISOLATION_COUNT (ISOLATION_MICROVM + 1)
 
 /* What a filter answers when a process asks for a seccomp listener. */
 enum listener_treatment {
@@ -137,6 +138,26 @@ struct service_policy {
 	const char *notify_directory; /* on the host; it will hold the container's NOTIFY_SOCKET */
 };
 
+#define KVM_MAJOR 10
+#define KVM_MINOR 232
+
+/* What a microVM takes from the host beside QEMU. */
+struct vm_files {
+	const char *virtiofsd, *kernel;
+	oci_strings modules;    /* in the order in which they load */
+	oci_strings host_paths; /* all that the two programs may see of the host */
+	uint32_t host_cpus;
+};
+
+/* Only set-up needs this, so it is not saved. */
+struct vm_policy {
+	struct vm_files files;
+	bool is_emulated;
+	uint64_t memory;
+	uint32_t cpus;
+	oci_ids loopback_ports; /* of `allow-hosts`, at 127.0.0.1 */
+};
+
 enum change_kind {
 	CHANGE_REWRITE,
 	CHANGE_REFUSAL,
@@ -173,6 +194,7 @@ struct policy {
 	bool holds_pod;              /* it is a pod's pause container, whose program the wall cannot run */
 	uint64_t wall_pids;          /* the limit behind the wall, if the cgroup has a higher one; or 0 */
 	bool wall_uses_host_network; /* the host's sockets, and not a network stack of its own */
+	struct vm_policy vm;
 	struct root_recipe root;
 	struct scratch scratch;
 	struct box_policy box;

@@ -11,7 +11,7 @@
 
 static const char *const list_names[] = { "strict", "agent", "engine" };
 static const char *const root_kind_names[] = { "given", "overlay", "empty" };
-static const char *const isolation_names[] = { "namespaces", "gvisor", "wasm" };
+static const char *const isolation_names[] = { "namespaces", "gvisor", "wasm", "microvm" };
 
 static const struct field syscall_policy_fields[] = {
 	FIELD_BOOL(struct syscall_policy, enforced, "enforced", REQUIRED),

@@ -44,7 +44,11 @@ bool init_message_is_valid(const struct init_message *message)
 	case INIT_MEASURED:
 	case INIT_PAUSED:
 	case INIT_WRITER:
+	case INIT_DENIED:
 		return true;
+	case INIT_MET_LIMIT:
+		return (value == INIT_LIMIT_MEMORY || value == INIT_LIMIT_PIDS) && message->count > 0 &&
+		       message->count <= UINT32_MAX;
 	case INIT_EXITED:
 		return value >= 0 && value <= MAX_WAIT_STATUS &&
 		       (WIFEXITED(value) || (WIFSIGNALED(value) && WTERMSIG(value) < NSIG));

@@ -44,6 +44,9 @@ enum init_message_type {
 	INIT_MEASURED = 16,
 	INIT_PAUSED = 17, /* value: as it was asked */
 	INIT_WRITER = 18, /* command: the one whose processes have written most, or 0 */
+	/* From the agent of a microVM. */
+	INIT_DENIED = 19,    /* value: the number of a system call; command: whose it was, or 0 */
+	INIT_MET_LIMIT = 20, /* value: an enum init_limit */
 
 	/* On a launch socket, from the command's process, which may also send INIT_START_FAILED or
 	 * INIT_EXEC_FAILED. */
@@ -52,9 +55,17 @@ enum init_message_type {
 	INIT_PID = 23,        /* if the request asks for it; value: the pid in the box */
 };
 
+enum init_limit {
+	INIT_LIMIT_MEMORY,
+	INIT_LIMIT_PIDS,
+};
+
 struct init_message {
 	int32_t type, value;
-	uint64_t cpu_us;  /* with INIT_EXITED and INIT_MEASURED: of all the command's processes */
+	union {
+		uint64_t cpu_us; /* with INIT_EXITED and INIT_MEASURED: of all the command's processes */
+		uint64_t count;  /* with INIT_MET_LIMIT */
+	};
 	uint64_t command; /* in a box, its number, from 1 up */
 };
 

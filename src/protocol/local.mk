@@ -12,6 +12,7 @@ libprotocol_a_SOURCES = \
 	src/protocol/sandbox_messages.h \
 	src/protocol/setup_messages.h \
 	src/protocol/tls_proxy_messages.c src/protocol/tls_proxy_messages.h \
+	src/protocol/vm_boot.h \
 	src/protocol/wall_messages.h
 
 # Only the static programs use these, and each compiles them itself.

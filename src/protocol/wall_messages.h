@@ -17,6 +17,7 @@
 #define WALL_PROXY_NAME "agentbox-wall"
 /* With one of these as its argument, init's program is the agent. */
 #define AGENT_IN_GVISOR "--agent-in-gvisor"
+#define AGENT_IN_VM "--agent-in-vm"
 
 /* A standard stream that is not sent is the terminal, if there is one, and otherwise /dev/null. */
 enum wall_descriptor {
@@ -44,6 +45,8 @@ struct wall_setup {
 	uint32_t uid, gid, group_count, umask;
 	uint32_t maps_ids; /* the host gives only one id, which the wall knows as 0; map these two to it */
 	uint32_t filter_lengths[WALL_FILTERS];
+	uint32_t last_filter_listens; /* the agent is to tell the monitor of what it denies */
+	uint32_t start_seconds;       /* how long wall-proxy waits for WALL_STARTED */
 	uint32_t rlimits_set; /* a bit for each */
 	uint64_t rlimits[16][2];
 	uint64_t bounding, effective, inheritable, permitted, ambient;

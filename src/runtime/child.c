@@ -271,7 +271,7 @@ static int set_up(struct child_context *context, struct child_fds *fds, struct e
 	if (context->policy->private_users)
 		TRY(private_users_own_new_files(&context->process.ids, err));
 	if (context->wall && context->plan)
-		TRY(wall_mount_procfs(context->wall, err));
+		TRY(wall_take_host_files(context, err));
 	TRY(context->plan ? build_container(context, fds, err) : attach_terminal(context, fds->channel, err));
 	if (context->wall)
 		return set_up_wall(context, fds, err);

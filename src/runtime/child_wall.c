@@ -17,12 +17,18 @@
 
 /* Room for what the engine says when it fails. Code behind the wall may come to write there too. */
 #define LOG_SIZE (16 * KIB)
+/* An emulated machine on a busy host needs most of the first. */
+#define START_SECONDS 120
+#define KVM_START_SECONDS 30
 
-int wall_mount_procfs(struct wall_launch *launch, struct error *err)
+int wall_take_host_files(const struct child_context *context, struct error *err)
 {
+	struct wall_launch *launch = context->wall;
+
+	/* A user namespace may mount a procfs only while it can see a whole one. */
 	if (mount_new("proc", "proc", (oci_strings){ 0 }, ATTRIBUTES_INERT, &launch->procfs, err) < 0)
 		return fail_within(err, "cannot mount a /proc for the isolation engine");
-	return 0;
+	return context->policy->isolation == ISOLATION_MICROVM ? microvm_take_host_files(&context->policy->vm, &launch->vm, err) : 0;
 }
 
 /* As the user, and so in a process of its own. It reads the image, and runs nothing of it. */
@@ -66,8 +72,14 @@ int wall_prepare(struct child_context *context, int channel, int private_network
 			     launch->request,
 			     launch->engine_program,
 			     launch->init_program,
-			     launch->procfs };
-	int result = fds_close_except(STDERR_FILENO + 1, keep, ARRAY_SIZE(keep));
+			     launch->procfs, launch->vm.kernel, launch->vm.initramfs, launch->vm.kvm };
+	__typeof__(launch->vm.host_trees) all = launch->vm.host_trees;
+
+	LIST_UNSHARE(all);
+	FOR_EACH_IN_ARRAY (fd, keep)
+		LIST_APPEND(all, *fd);
+
+	int result = fds_close_except(STDERR_FILENO + 1, all.items, all.count);
 
 	return result < 0 ? fail_code(err, result, "cannot close the runtime's descriptors") : 0;
 }
@@ -106,6 +118,8 @@ static int write_setup(const struct child_context *context, int *fd, struct erro
 
 	for (size_t i = 0; i < WALL_FILTERS; i++)
 		setup.filter_lengths[i] = (uint32_t)filters[i].length;
+	setup.last_filter_listens = (filters[WALL_FILTERS - 1].flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) != 0;
+	setup.start_seconds = context->policy->isolation == ISOLATION_MICROVM && !context->policy->vm.is_emulated ? KVM_START_SECONDS : START_SECONDS;
 	builder_add(&bytes, &setup, sizeof(setup));
 	for (size_t i = 0; i < WALL_FILTERS; i++)
 		if (filters[i].code)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "linux/seccomp/wall_filters.h"
+#include "linux/walls/microvm.h"
 #include "runtime/child.h"
 
 struct wall_launch {
@@ -16,6 +17,7 @@ struct wall_launch {
 	/* For the first process alone. */
 	int engine_program, init_program;
 	int procfs;
+	struct microvm vm;
 };
 
 #define WALL_LAUNCH_INIT                             \
@@ -24,7 +26,7 @@ struct wall_launch {
 			       .request = -1,        \
 			       .engine_program = -1, \
 			       .init_program = -1,   \
-			       .procfs = -1 })
+			       .procfs = -1, .vm = MICROVM_INIT })
 
 /* wall_launch.c: in the runtime. */
 
@@ -39,8 +41,8 @@ _must_check_ int wall_launch_join(const struct container *container, const struc
 
 /* child_wall.c: in the child, in this order. */
 
-/* Before the change of root: a user namespace may mount a procfs only while it can see a whole one. */
-_must_check_ int wall_mount_procfs(struct wall_launch *launch, struct error *err);
+/* Before the change of root: what the engine needs of the host's. */
+_must_check_ int wall_take_host_files(const struct child_context *context, struct error *err);
 /* Finds the program, and closes the host's descriptors. */
 _must_check_ int wall_prepare(struct child_context *context, int channel, int private_network,
 			      struct error *err);

@@ -80,6 +80,7 @@ static int inspect_namespace(struct inspection *inspection, enum namespace_index
 		inspection->peer_id = peer->id;
 		inspection->peer_ids = policy.users.ids;
 	}
+	facts->peer_is_microvm = policy.isolation == ISOLATION_MICROVM;
 	facts->peer_keeps_own_stack = policy.isolation == ISOLATION_GVISOR && !policy.wall_uses_host_network;
 	facts->peer_has_private_network = peer->private_network != 0;
 	if (index != NAMESPACE_NETWORK || !facts->peer_has_private_network)

@@ -156,10 +156,10 @@ int container_forward_port(const struct container *container, uint16_t port, uin
 	*host_port = (uint16_t)find_host_port(&policy, &forwards, port);
 	if (*host_port != 0)
 		return 0;
-	if (policy.isolation == ISOLATION_GVISOR && !policy.wall_uses_host_network)
+	if (policy_has_wall_proxy(&policy) && !policy.wall_uses_host_network)
 		return fail(
 			err, ENOTSUP,
-			"this box's loopback is inside gVisor, out of the host's reach; make the box with "
+			"this box's loopback is behind its wall, out of the host's reach; make the box with "
 			"--inbound %u",
 			port);
 	if (forwards.list.count >= MOST_FORWARDED_PORTS)

@@ -12,6 +12,7 @@ void wall_launch_close(struct wall_launch *launch)
 	fd_close(&launch->socket);
 	fd_close(&launch->engine_program);
 	fd_close(&launch->init_program);
+	microvm_close(&launch->vm);
 }
 
 static int open_for_any_process(const struct policy *policy, struct wall_launch *launch, struct error *err)
@@ -26,6 +27,8 @@ int wall_launch_open(const struct policy *policy, struct wall_launch *launch, st
 	if (launch->engine_program < 0)
 		return fail_errno(err, "cannot open %s", policy->isolation_engine);
 	TRY(helper_open("init", &launch->init_program, err));
+	if (policy->isolation == ISOLATION_MICROVM)
+		TRY(microvm_open(&policy->vm.files, launch->init_program, &launch->vm, err));
 	return open_for_any_process(policy, launch, err);
 }
 

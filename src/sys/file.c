@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -115,6 +116,15 @@ int fd_write_all(int fd, const void *bytes, size_t length)
 		length -= (size_t)count;
 	}
 	return 0;
+}
+
+int fd_copy_whole(int from, int to)
+{
+	ssize_t count = 1;
+
+	for (off_t offset = 0; count > 0;)
+		count = sendfile(to, from, &offset, GIB);
+	return count < 0 ? negative_errno() : 0;
 }
 
 int file_read(int dir, const char *path, size_t limit, char **text, size_t *length)

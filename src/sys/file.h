@@ -55,6 +55,8 @@ _must_check_ int fd_same_mount(int a, int b);
 /* NUL-terminated, in the arena; -EFBIG past `limit`. `length` may be NULL. */
 _must_check_ int fd_read_all(int fd, size_t limit, char **text, size_t *length);
 _must_check_ int fd_write_all(int fd, const void *bytes, size_t length);
+/* All of `from`, whatever its offset, which stays. */
+_must_check_ int fd_copy_whole(int from, int to);
 
 _must_check_ int file_read(int dir, const char *path, size_t limit, char **text, size_t *length);
 /* To a file that exists, in one write, as kernel interfaces want. */

@@ -38,9 +38,14 @@ static inline int sys_fsmount(int context, unsigned attributes)
 	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
 }
 
+static inline int sys_open_tree_at(int dir, const char *path, unsigned flags)
+{
+	return (int)syscall(SYS_open_tree, dir, path, flags | OPEN_TREE_CLOEXEC);
+}
+
 static inline int sys_open_tree(int fd, unsigned flags)
 {
-	return (int)syscall(SYS_open_tree, fd, "", flags | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+	return sys_open_tree_at(fd, "", flags | AT_EMPTY_PATH);
 }
 
 static inline int sys_move_mount(int tree, int target)

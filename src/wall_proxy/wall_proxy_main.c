@@ -21,14 +21,13 @@
 PROGRAM_STAMP("wall-proxy");
 
 #define PROXY_FD(name) (HELPER_FIRST_FD + WALL_FD_##name)
-/* An emulated machine on a busy host needs most of it. */
-#define START_SECONDS 120
 #define LAST_WORDS_MS 1000
 #define EXIT_KILLED (128 + SIGKILL)
 
 static struct init_request request;
 static bool is_first, has_monitor;
 static int session;
+static int errors = -1; /* the first process's stderr */
 
 /* The first line that the engine printed. It may come from behind the wall, so only plain characters stay. */
 static const char *engines_words(void)
@@ -39,7 +38,8 @@ static const char *engines_words(void)
 		return "";
 	poll(&(struct pollfd){ .fd = PROXY_FD(ENGINE_PIDFD), .events = POLLIN }, 1, LAST_WORDS_MS);
 	(void)!pread(PROXY_FD(ENGINE_LOG), text, sizeof(text) - 1, 0);
-	text[strcspn(text, "\n")] = '\0';
+	memmove(text, text + strspn(text, "\r\n"), sizeof(text) - strspn(text, "\r\n"));
+	text[strcspn(text, "\r\n")] = '\0';
 	/* runsc then looks for its own file by the host's path, and wrongly blames that. */
 	*(strstr(text, ": stat file:") ?: text + strlen(text)) = '\0';
 	for (char *next = text; *next; next++)
@@ -81,6 +81,8 @@ static bool give_streams(void)
 /* Whoever reads a stream must see it end when the workload closes it. */
 static void let_go_of_streams(void)
 {
+	if (is_first && request.argument_count > 0)
+		errors = dup(STDERR_FILENO);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		dup2(PROXY_FD(SETUP), fd);
 	if (has_monitor) {
@@ -96,6 +98,7 @@ static bool fork_link(int first_session)
 
 	if (child == 0) {
 		close(session);
+		close(errors);
 		close(HELPER_CHANNEL);
 		if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 			setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
@@ -135,10 +138,14 @@ static bool hear(struct init_message *message)
 
 static void await_start(struct pollfd *watched)
 {
+	struct wall_setup setup = { 0 };
 	struct init_message answer;
+	char reason[64];
 
-	if (poll(watched, 2, START_SECONDS * 1000) == 0)
-		fail_to_start("the process did not start behind the wall", "no answer in two minutes");
+	if (pread(PROXY_FD(SETUP), &setup, sizeof(setup), 0) < 0 || poll(watched, 2, (int)setup.start_seconds * 1000) == 0) {
+		snprintf(reason, sizeof(reason), "no answer in %u seconds; see `agentbox doctor`", setup.start_seconds);
+		fail_to_start("the kernel behind the wall did not start the process", reason);
+	}
 	if (!hear(&answer))
 		fail_to_start("the isolation engine ended before the process could start",
 			      *engines_words() ? engines_words()
@@ -146,6 +153,14 @@ static void await_start(struct pollfd *watched)
 	if (answer.type != WALL_STARTED)
 		fail_to_start("cannot set the process up behind the wall", strerror(answer.value));
 	close(HELPER_CHANNEL);
+}
+
+/* The engine has failed, or was killed as at the memory limit, and has taken the workload along. */
+_Noreturn static void end_with_engine(void)
+{
+	if (*engines_words())
+		dprintf(errors, "agentbox: the isolation engine ended: %s\n", engines_words());
+	_exit(EXIT_KILLED);
 }
 
 static void pass_signal_on(int signals)
@@ -195,9 +210,8 @@ int main(void)
 			pass_signal_on(signals);
 		if (!watched[0].revents && !watched[1].revents)
 			continue;
-		/* If the engine is killed, as at the memory limit, it takes the workload along. */
 		if (!hear(&message))
-			return EXIT_KILLED;
+			end_with_engine();
 		if (message.type == INIT_EXITED)
 			return WIFSIGNALED(message.value) ? 128 + WTERMSIG(message.value)
 							  : WEXITSTATUS(message.value);

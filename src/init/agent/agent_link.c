@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "init/agent/agent.h"
+#include "init/agent/vm.h"
 
 /* No file has it, so the agent is not among the tasks that RLIMIT_NPROC counts for the workload's user. */
 #define UNUSED_UID 0xfffffffdU
@@ -140,6 +140,8 @@ static void send_packet(struct link_channel *channel, struct link_packet *packet
 	bool is_master = packet->fd >= 0 && channel->kind == LINK_SOCKET && !link_channel_find(id) &&
 			 fcntl(packet->fd, F_SETFL, O_NONBLOCK) == 0;
 
+	if (channel->kind == LINK_MESSAGES_OUT && packet->message.type == INIT_EXITED)
+		vm_events_tell_limits();
 	if (packet->fd >= 0 && !is_master)
 		close(packet->fd);
 	is_master = is_master && link_channel_add(id, LINK_PTY, channel->group, packet->fd, false);
@@ -158,7 +160,7 @@ int agent_run(int stream)
 					       .send_packet = send_packet,
 					       .send_bytes = ordering_send_bytes,
 					       .write = write_channel };
-	static struct pollfd watched[1 + MAX_SESSIONS];
+	static struct pollfd watched[1 + MAX_SESSIONS + 1 + MAX_LISTENERS];
 	struct signalfd_siginfo signal;
 	sigset_t all;
 
@@ -172,13 +174,15 @@ int agent_run(int stream)
 		perror("the agent cannot set itself up");
 		return 1;
 	}
+	vm_events_begin();
 	link_begin(stream, &side);
 	for (;;) {
-		size_t count = sessions_watch(watched + 1);
+		size_t count = sessions_watch(watched + 1), events = vm_events_watch(watched + 1 + count);
 
 		watched[0] = (struct pollfd){ .fd = signals, .events = POLLIN };
-		if (!link_turn(watched, 1 + count, -1))
+		if (!link_turn(watched, 1 + count + events, -1))
 			return 1;
+		vm_events_hear(watched + 1 + count, events);
 		sessions_hear(watched + 1, count);
 		if (watched[0].revents && read(signals, &signal, sizeof(signal)) > 0)
 			sessions_reap();

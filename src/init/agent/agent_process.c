@@ -13,12 +13,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "init/agent/agent.h"
+#include "init/agent/vm.h"
+#include "protocol/packets.h"
 #include "sys/syscalls.h"
 
 #define EXIT_EXECVE_FAILED 255
-/* The session's number once the process's own descriptors are in place. */
+/* The numbers of these two sockets once the process's own descriptors are in place. */
 #define SESSION (INIT_TO_MONITOR + 1)
+#define FOR_LISTENER (SESSION + 1)
+#define FIRST_FREE (FOR_LISTENER + 1)
 
 /* Each is first moved out of the way, so that none is overwritten before it is placed. */
 static bool place_descriptors(const struct session_fds *fds)
@@ -36,18 +39,20 @@ static bool place_descriptors(const struct session_fds *fds)
 		return false;
 	for (int number = 0; number < SESSION; number++)
 		moved[number] =
-			fcntl(places[number] >= 0 ? places[number] : unsent, F_DUPFD_CLOEXEC, SESSION + 1);
+			fcntl(places[number] >= 0 ? places[number] : unsent, F_DUPFD_CLOEXEC, FIRST_FREE);
 	for (int number = 0; number < SESSION; number++)
 		if (dup2(moved[number], number) < 0)
 			return false;
 	return true;
 }
 
-/* It is process 1 of a new pid namespace, and the /proc that is there shows the agent's. */
-static bool mount_procfs(void)
+/* gVisor has mounted a /proc that shows the agent's pid namespace. Process 1 of the new one replaces it. */
+static bool enter_workload(void)
 {
-	return sys_unmount("/proc", UNMOUNT_DETACH) == 0 &&
-	       sys_mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0;
+	if (!in_gvisor)
+		return vm_enter_workload();
+	return getpid() != 1 || (sys_unmount("/proc", UNMOUNT_DETACH) == 0 &&
+				 sys_mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0);
 }
 
 static bool set_rlimits(const struct wall_setup *setup)
@@ -113,6 +118,13 @@ static bool become_user(const struct wall_setup *setup, const gid_t *groups)
 	       set_capabilities(setup);
 }
 
+static bool load_filter(const struct sock_fprog *filter, bool listens)
+{
+	int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, listens ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0, filter);
+
+	return listener >= 0 && (!listens || (packet_send(FOR_LISTENER, "", 1, listener) && close(listener) == 0));
+}
+
 static bool confine(const struct wall_setup *setup)
 {
 	struct sock_filter *next = (struct sock_filter *)(setup + 1);
@@ -130,7 +142,7 @@ static bool confine(const struct wall_setup *setup)
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return false;
 	FOR_EACH_IN_ARRAY (filter, filters)
-		if (filter->len > 0 && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter) < 0)
+		if (filter->len > 0 && !load_filter(filter, filter == &filters[WALL_FILTERS - 1] && setup->last_filter_listens))
 			return false;
 	return true;
 }
@@ -156,15 +168,16 @@ static void tell(int session, int type, int value)
 static bool prepare(int *session, const struct session_fds *fds, bool is_init, struct command_line *line)
 {
 	const struct wall_setup *setup = map_setup(fds->setup);
+	int for_listener = fcntl(in_gvisor ? *session : vm_listener_socket, F_DUPFD_CLOEXEC, FIRST_FREE);
 	sigset_t none;
 
 	sigemptyset(&none);
-	*session = fcntl(*session, F_DUPFD_CLOEXEC, SESSION + 1);
-	if (!setup || (getpid() == 1 && !mount_procfs()) || !place_descriptors(fds) ||
-	    dup3(*session, SESSION, O_CLOEXEC) < 0)
+	*session = fcntl(*session, F_DUPFD_CLOEXEC, FIRST_FREE);
+	if (!setup || !enter_workload() || !place_descriptors(fds) ||
+	    dup3(for_listener, FOR_LISTENER, O_CLOEXEC) < 0 || dup3(*session, SESSION, O_CLOEXEC) < 0)
 		return false;
 	*session = SESSION;
-	return sys_close_range(SESSION + 1, LAST_FD, 0) == 0 &&
+	return sys_close_range(FIRST_FREE, LAST_FD, 0) == 0 &&
 	       (is_init || (command_line_read(HELPER_REQUEST, line) &&
 			    sys_close_range(STDERR_FILENO + 1, SESSION - 1, 0) == 0 &&
 			    sigprocmask(SIG_SETMASK, &none, NULL) == 0)) &&
@@ -182,7 +195,7 @@ void process_become(int session, const struct session_fds *fds)
 	}
 	tell(session, WALL_STARTED, 0);
 	if (is_init) {
-		close(session);
+		sys_close_range(SESSION, LAST_FD, 0);
 		_exit(init_run());
 	}
 	execve(line.path, line.argv, line.envp);

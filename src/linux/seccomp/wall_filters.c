@@ -53,28 +53,38 @@ static bool allows_setuid(const struct syscall_policy *policy)
 	return !policy->enforced;
 }
 
+/* Where the monitor drops the setuid bit, such a chmod passes the wall's kernel, and is caught on the host. */
+static int compile_inside(const struct policy *policy, bool drops_setuid, struct wall_filters *filters, struct error *err)
+{
+	bool listens = policy->isolation == ISOLATION_MICROVM && policy->sandbox;
+	struct syscall_policy inside = policy->syscalls;
+	struct filters workload;
+
+	if (drops_setuid)
+		add_calls(&inside, CHMOD_CALLS " fchmodat2");
+	TRY((listens ? filters_compile_watched : filters_compile_unflagged)(&policy->config.linux_.seccomp, &inside, &workload, err));
+	if (policy->isolation == ISOLATION_GVISOR)
+		spare_init(&filters->inside[0]);
+	filters->inside[1] = workload.engine;
+	filters->inside[2] = workload.profile;
+	return 0;
+}
+
 int wall_filters_compile(const struct policy *policy, struct wall_filters *filters, struct error *err)
 {
 	static const struct oci_seccomp none;
 	const struct syscall_policy plain = { .enforced = true, .list = SYSCALLS_AGENT };
-	struct syscall_policy inside = policy->syscalls, runsc = plain;
-	bool watched = policy->monitor.drops_setuid && !policy->monitor.deaf;
-	struct filters workload;
+	struct syscall_policy engine = plain;
 
-	/* gVisor has no listeners, so such a chmod goes through it, and is caught when runsc makes it. */
-	if (watched)
-		add_calls(&inside, CHMOD_CALLS " fchmodat2");
-	TRY(filters_compile_unflagged(&policy->config.linux_.seccomp, &inside, &workload, err));
-	spare_init(&filters->inside[0]);
-	filters->inside[1] = workload.engine;
-	filters->inside[2] = workload.profile;
-
-	add_calls(&runsc, RUNSC_CALLS);
+	engine.drops_setuid = policy->monitor.drops_setuid && !policy->monitor.deaf;
+	TRY(compile_inside(policy, engine.drops_setuid, filters, err));
+	if (policy->isolation == ISOLATION_GVISOR) {
+		add_calls(&engine, RUNSC_CALLS);
+		/* A process can have only one listener. gVisor is faster with its own, and can do without. */
+		engine.listeners = engine.drops_setuid ? LISTENERS_UNKNOWN : LISTENERS_ALLOWED;
+	}
 	if (allows_setuid(&policy->syscalls))
-		add_calls(&runsc, CHMOD_CALLS);
-	/* A process can have only one listener. gVisor is faster with its own, and can do without. */
-	runsc.listeners = watched ? LISTENERS_UNKNOWN : LISTENERS_ALLOWED;
-	runsc.drops_setuid = watched;
-	TRY((watched ? filters_compile_watched : filters_compile)(&none, &runsc, &filters->engine, err));
+		add_calls(&engine, CHMOD_CALLS);
+	TRY((engine.drops_setuid ? filters_compile_watched : filters_compile)(&none, &engine, &filters->engine, err));
 	return filters_compile(&none, &plain, &filters->proxy, err);
 }

@@ -1,4 +1,4 @@
-/* The filters of a container under gVisor: the workload's are loaded in gVisor's kernel. */
+/* The filters of a container whose wall has a kernel of its own. The workload's are loaded in that kernel. */
 #pragma once
 
 #include "linux/seccomp/filter.h"
@@ -6,7 +6,8 @@
 
 struct wall_filters {
 	struct filter inside[WALL_FILTERS];
-	struct filters engine, proxy;
+	struct filters engine; /* for runsc, or virtiofsd */
+	struct filters proxy;  /* also for QEMU */
 };
 
 /* The engine's filter wants a listener if the monitor is to drop the setuid bit of a chmod. */

@@ -2,7 +2,6 @@
 #include "linux/walls/runsc.h"
 
 #include <linux/magic.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
@@ -126,12 +125,10 @@ static int cover_dev(struct error *err)
 static int add_init(int program, runsc_mounts *mounts, struct error *err)
 {
 	_cleanup_close_ int copy = open("init", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
-	ssize_t count = copy < 0 ? -1 : 1;
+	int result = copy < 0 || fchmod(copy, 0555) < 0 ? negative_errno() : fd_copy_whole(program, copy);
 
-	for (off_t offset = 0; count > 0;)
-		count = sendfile(copy, program, &offset, MIB);
-	if (count < 0 || fchmod(copy, 0555) < 0)
-		return fail_errno(err, "cannot copy " INIT_NAME);
+	if (result < 0)
+		return fail_code(err, result, "cannot copy " INIT_NAME);
 	LIST_APPEND(*mounts, (struct oci_mount){ .destination = RUNSC_INIT,
 						 .type = "bind",
 						 .source = "/init",

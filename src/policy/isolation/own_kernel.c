@@ -15,7 +15,12 @@ void own_kernel_judge_peer(struct rewrite *rewrite)
 {
 	const struct namespace_facts *network = &rewrite->facts->namespaces[NAMESPACE_NETWORK];
 
-	if (network->peer_keeps_own_stack && !is_in_pod(rewrite))
+	if (network->peer_is_microvm)
+		refuse(rewrite, "isolation",
+		       "the network of container %s, whose localhost is inside its microVM; run each by itself, or "
+		       "both under another \"isolation\"",
+		       network->peer_id);
+	else if (network->peer_keeps_own_stack && !is_in_pod(rewrite))
 		refuse(rewrite, "inbound",
 		       "the network of container %s, whose loopback is inside its gVisor; give that "
 		       "container's profile a port in \"inbound\"",

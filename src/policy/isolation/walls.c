@@ -9,6 +9,7 @@ static const struct wall *const walls[ISOLATION_COUNT] = {
 	[ISOLATION_NAMESPACES] = &wall_namespaces,
 	[ISOLATION_GVISOR] = &wall_gvisor,
 	[ISOLATION_WASM] = &wall_wasm,
+	[ISOLATION_MICROVM] = &wall_microvm,
 };
 
 const struct wall *wall_of(enum isolation isolation)

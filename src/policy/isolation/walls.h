@@ -35,7 +35,7 @@ struct wall {
 	void (*rewrite_update)(struct rewrite *rewrite, const struct policy *policy);
 };
 
-extern const struct wall wall_namespaces, wall_gvisor, wall_wasm;
+extern const struct wall wall_namespaces, wall_gvisor, wall_wasm, wall_microvm;
 
 #define FOR_EACH_ISOLATION(isolation) \
 	for (enum isolation isolation = ISOLATION_NAMESPACES; isolation < ISOLATION_COUNT; isolation++)

@@ -86,6 +86,7 @@ struct namespace_facts {
 	struct secrets_policy peer_secrets;
 	struct users_policy peer_users;
 	bool peer_has_private_network;
+	bool peer_is_microvm;
 	bool peer_keeps_own_stack; /* its loopback is inside its wall */
 	/*
 	 * Of a private network that has no gateway, and could be given one: the profiles of all its
@@ -112,6 +113,7 @@ struct engine_facts {
 	/* Only if the wall asks for them. */
 	const char *loader;  /* NULL for a static program */
 	oci_pairs libraries; /* the name that the loader looks for, and the path */
+	struct vm_files vm;
 };
 
 struct users_facts {

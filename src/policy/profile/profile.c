@@ -14,12 +14,13 @@ static const struct {
 	{ "dev", "agent", "capabilities", "CHOWN,DAC_OVERRIDE,FOWNER,SETUID,SETGID,KILL" },
 	{ "service", "dev", "inbound", INBOUND_ANY },
 	{ "gvisor", "agent", "isolation", "gvisor" },
+	{ "microvm", "agent", "isolation", "microvm" },
 	{ "wasm", "agent", "isolation", "wasm" },
 };
 
 oci_strings profile_builtin_names(void)
 {
-	static const char *names[] = { DEFAULT_PROFILE, "dev", "service", "strict", "gvisor", "wasm", "oci" };
+	static const char *names[] = { DEFAULT_PROFILE, "dev", "service", "strict", "gvisor", "microvm", "wasm", "oci" };
 
 	return (oci_strings){ names, ARRAY_SIZE(names), 0 };
 }

@@ -37,6 +37,11 @@ enum userns_choice {
 	USERNS_HOST,
 };
 
+enum vm_accel_choice {
+	VM_ACCEL_KVM,
+	VM_ACCEL_EMULATED,
+};
+
 struct user_choice {
 	bool set; /* false leaves the user to the engine */
 	uint32_t uid, gid;
@@ -59,6 +64,8 @@ struct settings {
 	enum userns_choice userns;
 	enum isolation isolation;
 	const char *isolation_engine; /* a path, or NULL to look in the system's directories */
+	const char *vm_kernel;        /* a path, or NULL for the newest in /boot */
+	enum vm_accel_choice vm_accel;
 	oci_strings capabilities;
 	enum syscall_list seccomp;
 	oci_strings allow_syscalls, allow_devices, allow_mounts, hide;
@@ -99,7 +106,7 @@ struct setting {
 	const char *agent, *strict; /* its value in the built-in profiles */
 	const char *meaning;
 	unsigned flags;
-	const char *choices[4];
+	const char *choices[5];
 	uint64_t min, max; /* of a number; a max of 0 is as large as fits */
 	/* Checks one item of a list, and gives its canonical spelling. */
 	int (*read_item)(const char **item, struct error *err);
