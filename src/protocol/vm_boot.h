@@ -12,6 +12,7 @@
 #define VM_FLAGS "flags"       /* PATH FLAGS: a mount with "r" for read-only and "x" for noexec */
 #define VM_DEV "dev"           /* makes /dev */
 #define VM_KEEP_IN_DEV "keep"  /* NAME: what the container has mounted there */
+#define VM_SHM "shm"           /* OPTIONS: /dev/shm, in the guest's own memory */
 #define VM_MOUNT "mount"       /* PATH TYPE: a filesystem of the kernel's */
 #define VM_MASK "mask"         /* PATH, if it exists */
 #define VM_READONLY "readonly" /* PATH, if it exists */

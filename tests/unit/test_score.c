@@ -39,8 +39,10 @@ static const struct ladder {
 	{ "volume-owner", "keep map" },
 	{ "overridable", "none pids pids,network" },
 	{ "user", "65534 7 engine" },
-	{ "isolation", "gvisor wasm namespaces" },
+	{ "isolation", "gvisor microvm wasm namespaces" },
 	{ "isolation-engine", "none" },
+	{ "vm-kernel", "none" },
+	{ "vm-accel", "kvm emulated" },
 	{ "proxy", "none" },
 	{ "audit", "none" },
 };

@@ -22,6 +22,7 @@ bool vm_mount_root(const char *unused, const char *also_unused);
 bool vm_set_flags(const char *path, const char *flags);
 bool vm_make_dev(const char *unused, const char *also_unused);
 bool vm_keep_in_dev(const char *name, const char *unused);
+bool vm_make_shm(const char *options, const char *unused);
 bool vm_mount(const char *path, const char *type);
 bool vm_mask(const char *path, const char *unused);
 bool vm_make_readonly(const char *path, const char *unused);

@@ -57,7 +57,7 @@ static const struct step {
 	bool (*run)(const char *first, const char *second);
 } steps[] = {
 	{ VM_MODULE, load_module }, { VM_ROOT, vm_mount_root }, { VM_FLAGS, vm_set_flags }, { VM_DEV, vm_make_dev },
-	{ VM_KEEP_IN_DEV, vm_keep_in_dev }, { VM_MOUNT, vm_mount }, { VM_MASK, vm_mask },
+	{ VM_KEEP_IN_DEV, vm_keep_in_dev }, { VM_SHM, vm_make_shm }, { VM_MOUNT, vm_mount }, { VM_MASK, vm_mask },
 	{ VM_READONLY, vm_make_readonly }, { VM_WRITE, write_file }, { VM_NETWORK, vm_network_up },
 	{ VM_INBOUND, vm_forward_in }, { VM_OUTBOUND, vm_forward_out },
 };

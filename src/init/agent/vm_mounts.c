@@ -72,6 +72,12 @@ bool vm_keep_in_dev(const char *name, const char *unused)
 	       syscall(SYS_move_mount, tree, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) == 0 && close(tree) == 0;
 }
 
+bool vm_make_shm(const char *options, const char *unused)
+{
+	(void)unused;
+	return mkdir("/dev/shm", 0755) == 0 && sys_mount("shm", "/dev/shm", "tmpfs", INERT, options) == 0;
+}
+
 bool vm_mount(const char *path, const char *type)
 {
 	bool is_pts = strcmp(type, "devpts") == 0;

@@ -25,6 +25,25 @@ static bool is_in_dev(const char *path)
 	return text_equal(path_parent(path), "/dev");
 }
 
+/* Through virtiofs, each page of it would be in the guest's memory and in the host's. */
+static bool is_plain_shm(const struct policy *policy, const struct shown_mount *mount)
+{
+	bool is_tmpfs = false;
+
+	FOR_EACH (configured, policy->config.mounts)
+		if (text_equal(path_clean(configured->destination), mount->destination))
+			is_tmpfs = text_equal(configured->type, "tmpfs");
+	return is_tmpfs && text_equal(mount->destination, "/dev/shm") && (mount->flags & COPIED_FLAGS) == ST_NOEXEC;
+}
+
+static const char *shm_options(const struct shown_mount *mount)
+{
+	struct statvfs host = { 0 };
+
+	fstatvfs(mount->top, &host);
+	return text_format("mode=1777,size=%" PRIu64, (uint64_t)host.f_blocks * host.f_frsize);
+}
+
 /* A mount in the guest takes the flags of the one above it, and the first has none. */
 static unsigned long inherited_flags(shown_mounts mounts, const struct shown_mount *mount)
 {
@@ -46,12 +65,14 @@ static void add_flags(struct builder *list, shown_mounts mounts)
 }
 
 /* Outside /dev, a device is the /dev/null of a mask, which the guest could not open on the shared root. */
-static void add_devices(struct builder *list, shown_mounts mounts)
+static void add_devices(struct builder *list, const struct policy *policy, shown_mounts mounts)
 {
 	add_step(list, VM_DEV, NULL, NULL);
 	FOR_EACH (mount, mounts)
 		if (mount->kernel_type && !text_equal(mount->kernel_type, "proc"))
 			add_step(list, VM_MOUNT, mount->destination, mount->kernel_type);
+		else if (is_plain_shm(policy, mount))
+			add_step(list, VM_SHM, shm_options(mount), NULL);
 		else if (is_in_dev(mount->destination) && !S_ISCHR(mount->type))
 			add_step(list, VM_KEEP_IN_DEV, basename(mount->destination), NULL);
 		else if (!is_in_dev(mount->destination) && S_ISCHR(mount->type))
@@ -105,7 +126,7 @@ struct builder microvm_boot_list(const struct policy *policy, shown_mounts mount
 		add_step(&list, VM_MODULE, strrchr(*module, '/'), NULL);
 	add_step(&list, VM_ROOT, NULL, NULL);
 	add_flags(&list, mounts);
-	add_devices(&list, mounts);
+	add_devices(&list, policy, mounts);
 	add_network(&list, policy);
 	add_tunables(&list, policy);
 	add_step(&list, VM_LATER, NULL, NULL);

@@ -11,7 +11,8 @@
 /* What QEMU and virtiofsd need beside the guest's memory. An emulated processor also keeps translated code. */
 #define HOST_MEMORY (48 * MIB)
 #define EMULATOR_MEMORY (80 * MIB)
-#define LEAST_GUEST_MEMORY (128 * MIB)
+/* That leaves the guest 150 MiB or more. */
+#define LEAST_MEMORY (384 * MIB)
 #define UNLIMITED_GUEST_MEMORY ((uint64_t)4096 * MIB)
 #define MOST_CPUS 32
 #define HOST_TASKS 256
@@ -58,19 +59,22 @@ static const struct wall_setting settings[] = {
 	{ 0 },
 };
 
+/*
+ * A guest comes to fill all its memory with cached files, and never gives any back. So the scratch space,
+ * which the same cgroup pays for, gets its share beforehand. The host's page tables grow with the guest.
+ */
 static void size_memory(struct rewrite *rewrite)
 {
 	struct vm_policy *vm = &rewrite->policy.vm;
 	int64_t configured = rewrite->config.linux_.resources.memory.limit.value;
 	uint64_t limit = configured > 0 ? (uint64_t)configured : rewrite->settings->memory;
-	uint64_t reserved = HOST_MEMORY + (vm->is_emulated ? EMULATOR_MEMORY : 0);
+	uint64_t scratch = rewrite->policy.box.directory ? 0 : MIN(rewrite->policy.scratch.size, limit / 4);
+	uint64_t reserved = HOST_MEMORY + (vm->is_emulated ? EMULATOR_MEMORY : 0) + scratch + limit / 128;
 
-	/* The host's page tables grow with the guest. */
-	vm->memory = limit == NO_LIMIT ? UNLIMITED_GUEST_MEMORY
-				       : (limit - MIN(limit, reserved + limit / 128)) / MIB * MIB;
-	if (vm->memory < LEAST_GUEST_MEMORY)
-		refuse(rewrite, "memory", "a microVM in %s; give it a \"memory\" of at least %s", size_text(limit),
-		       size_text(LEAST_GUEST_MEMORY + reserved + 4 * MIB));
+	vm->memory = limit == NO_LIMIT ? UNLIMITED_GUEST_MEMORY : (limit - MIN(limit, reserved)) / MIB * MIB;
+	if (limit != NO_LIMIT && limit < LEAST_MEMORY)
+		refuse(rewrite, "memory", "a microVM in %s; give it a memory limit of at least %s", size_text(limit),
+		       size_text(LEAST_MEMORY));
 	else
 		changed(rewrite, "memory", "gave the guest %s", size_text(vm->memory));
 }

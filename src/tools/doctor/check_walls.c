@@ -17,12 +17,14 @@ static const char trial_module[] = "\0asm\x01\0\0\0"
 				   "\x07\x13\x02\x06memory\x02\0\x06_start\0\x01"            /* exports */
 				   "\x0a\x08\x01\x06\0\x41\x2a\x10\0\x0b";                   /* code */
 
-static int start_behind(const struct examination *examination, const struct wall *wall, const char *engine,
+static int start_behind(const struct examination *examination, const struct wall *wall, oci_strings flags,
 			oci_strings last_words, struct error *err)
 {
-	oci_strings words = STRINGS("sandbox", text_format("--isolation-engine=%s", engine));
+	oci_strings words = STRINGS("sandbox");
 	char *output = NULL;
 
+	FOR_EACH (flag, flags)
+		LIST_APPEND(words, *flag);
 	FOR_EACH (word, last_words)
 		LIST_APPEND(words, *word);
 
@@ -37,12 +39,12 @@ static int start_behind(const struct examination *examination, const struct wall
 			    : text_format("exit status %d", status));
 }
 
-static int try_wall(const struct examination *examination, const struct wall *wall, const char *engine,
+static int try_wall(const struct examination *examination, const struct wall *wall, oci_strings flags,
 		    struct error *err)
 {
 	if (wall != &wall_wasm)
 		return start_behind(
-			examination, wall, engine,
+			examination, wall, flags,
 			(oci_strings)STRINGS("--", "sh", "-c", text_format("exit %d", TRIAL_STATUS)), err);
 
 	const char *path = text_format("%s/agentbox-doctor-%d.wasm", temporary_directory(), getpid());
@@ -51,7 +53,7 @@ static int try_wall(const struct examination *examination, const struct wall *wa
 	if (result < 0)
 		return fail_code(err, result, "cannot write %s", path);
 	result = start_behind(
-		examination, wall, engine,
+		examination, wall, flags,
 		(oci_strings)STRINGS("--ro", text_format("%s:/trial.wasm", path), "--", "/trial.wasm"), err);
 	unlink(path);
 	return result;
@@ -67,6 +69,18 @@ static const char *limits_of(const struct wall *wall)
 	return keys.count > 0 ? text_format("; it cannot enforce %s", strings_join(keys, ", ")) : "";
 }
 
+static oci_strings engine_flags(const struct settings *settings, const struct engine_facts *engine)
+{
+	oci_strings flags = { 0 };
+
+	LIST_APPEND(flags, text_format("--isolation-engine=%s", engine->path ?: "none"));
+	if (settings->isolation == ISOLATION_MICROVM) {
+		LIST_APPEND(flags, text_format("--vm-kernel=%s", settings->vm_kernel ?: "none"));
+		LIST_APPEND(flags, text_format("--vm-accel=%s", setting_text(setting_find("vm-accel"), settings)));
+	}
+	return flags;
+}
+
 /* A wall that no profile of the user's asks for is optional. */
 static void examine_wall(struct examination *examination, const struct profile *profile, bool is_wanted,
 			 oci_strings *tried)
@@ -76,17 +90,18 @@ static void examine_wall(struct examination *examination, const struct profile *
 	struct engine_facts engine;
 	struct error err;
 	int result = wall_check(&profile->settings, &engine, &err);
+	oci_strings flags = engine_flags(&profile->settings, &engine);
 
 	if (result == -ENOPKG && !is_wanted) {
 		finding_add(examination, wall->name, VERDICT_OK,
-			    text_format("not installed; it needs the package %s", wall_packages(wall)), NULL);
+			    engine.path ? text_format("not available: %s", err.message) : text_format("not installed; it needs the package %s", wall_packages(wall)), NULL);
 	} else if (result < 0) {
 		finding_add(examination, wall->name, verdict,
 			    text_format("the profile \"%s\" cannot run here", profile->name),
 			    text_copy(err.message));
-	} else if (!strings_contain(*tried, engine.path)) {
-		LIST_APPEND(*tried, engine.path);
-		if (try_wall(examination, wall, engine.path, &err) < 0)
+	} else if (!strings_contain(*tried, strings_join(flags, " "))) {
+		LIST_APPEND(*tried, strings_join(flags, " "));
+		if (try_wall(examination, wall, flags, &err) < 0)
 			finding_add(
 				examination, wall->name, verdict,
 				text_format("a sandbox did not run behind %s: %s", engine.path, err.message),
