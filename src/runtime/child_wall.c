@@ -24,11 +24,15 @@
 int wall_take_host_files(const struct child_context *context, struct error *err)
 {
 	struct wall_launch *launch = context->wall;
+	bool is_vm = context->policy->isolation == ISOLATION_MICROVM;
 
-	/* A user namespace may mount a procfs only while it can see a whole one. */
-	if (mount_new("proc", "proc", (oci_strings){ 0 }, ATTRIBUTES_INERT, &launch->procfs, err) < 0)
+	/*
+	 * A user namespace may mount a procfs only while it can see a whole one. runsc mounts its own in turn.
+	 * virtiofsd keeps this one open, and may be the host's uid 0, so it must not find /proc/sys there.
+	 */
+	if (mount_new("proc", "proc", strings_split(is_vm ? "subset=pid" : "", " "), ATTRIBUTES_INERT, &launch->procfs, err) < 0)
 		return fail_within(err, "cannot mount a /proc for the isolation engine");
-	return context->policy->isolation == ISOLATION_MICROVM ? microvm_take_host_files(&context->policy->vm, &launch->vm, err) : 0;
+	return is_vm ? microvm_take_host_files(&context->policy->vm, &launch->vm, err) : 0;
 }
 
 /* As the user, and so in a process of its own. It reads the image, and runs nothing of it. */

@@ -164,6 +164,8 @@ ROWS = [
     Row("userns", "host"),
     Row("isolation", "namespaces", under_gvisor=None),
     Row("isolation-engine", "none", under_gvisor=None),
+    Row("vm-kernel", "none"),
+    Row("vm-accel", "kvm"),
     capability("DAC_OVERRIDE"),
     capability("DAC_READ_SEARCH"),
     capability("MKNOD"),
