@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import Bundle, DescriptorSocket, Runtime, gvisor, host, settings, wasm  # noqa: E402
+from support import Bundle, DescriptorSocket, Runtime, gvisor, host, microvm, settings, wasm  # noqa: E402
 from support.bundle import collect_programs  # noqa: E402
 from support.system import become_subreaper, separate_etc  # noqa: E402
 from support.workspace import Workspace, remove_tree  # noqa: E402
@@ -28,6 +28,7 @@ NEEDS = {
     "maps_etc": ("root, and a kernel that can id-map /etc", host.MAPS_ETC),
     "agentbox": ("agentbox, not a peer", host.IS_AGENTBOX),
     "gvisor": ("$AGENTBOX_TEST_GVISOR, from tests/gvisor/install-engine", gvisor.ENGINE.exists()),
+    "microvm": ("$AGENTBOX_TEST_KERNELS, from tests/microvm/install-kernels", microvm.CLOUD.exists()),
     "wasm": ("$AGENTBOX_TEST_WASM, from tests/wasm/install-engine", wasm.MODULE.exists()),
     "tls_proxy": ("a build with tls-proxy", (host.helper_directory() / "tls-proxy").exists()),
 }

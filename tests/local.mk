@@ -52,6 +52,6 @@ check-gvisor: all tests/probe/probe
 EXTRA_DIST += \
 	tests/conftest.py tests/engines/debian-root tests/engines/small-images tests/isolated tests/pytest.ini \
 	tests/clients/conftest.py tests/clients/install-modules $(wildcard $(srcdir)/tests/clients/*/*.*) \
-	tests/gvisor/install-engine tests/wasm/install-engine tests/wasm/module.c \
+	tests/gvisor/install-engine tests/microvm/install-kernels tests/wasm/install-engine tests/wasm/module.c \
 	tests/run tests/upgrade/build-releases $(wildcard $(srcdir)/tests/engines/images/*.*) \
 	$(wildcard $(addprefix $(srcdir)/tests/,engines/*.py engines/work/*.sh runtime/*.py support/*.py upgrade/*.py))

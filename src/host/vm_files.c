@@ -16,14 +16,23 @@
 #define HEADER_VERSION 0x20e
 #define HEADER_BASE 0x200
 
-/* In the order in which they load. Those that are not required are parts that only some versions split off. */
+/* In the order in which they load. Those that are not required are parts that only some versions split off.
+ */
 static const struct {
 	const char *name;
 	bool is_required, is_for_network;
 } wanted_modules[] = {
-	{ "virtio" }, { "virtio_ring" }, { "virtio_pci_modern_dev" }, { "virtio_pci_legacy_dev" },
-	{ "virtio_pci", true }, { "virtio_console", true }, { "fuse" }, { "virtiofs", true },
-	{ "dimlib", false, true }, { "failover", false, true }, { "net_failover", false, true },
+	{ "virtio" },
+	{ "virtio_ring" },
+	{ "virtio_pci_modern_dev" },
+	{ "virtio_pci_legacy_dev" },
+	{ "virtio_pci", true },
+	{ "virtio_console", true },
+	{ "fuse" },
+	{ "virtiofs", true },
+	{ "dimlib", false, true },
+	{ "failover", false, true },
+	{ "net_failover", false, true },
 	{ "virtio_net", true, true },
 };
 
@@ -71,9 +80,11 @@ static int read_version(const char *kernel, const char **version, struct error *
 	uint16_t offset;
 
 	if (fd < 0)
-		return fail(err, ENOEXEC, "uid %u cannot read the kernel %s; give a copy's path as \"vm-kernel\"",
+		return fail(err, ENOEXEC,
+			    "uid %u cannot read the kernel %s; give a copy's path as \"vm-kernel\"",
 			    geteuid(), kernel);
-	if (pread(fd, magic, sizeof(magic), HEADER_MAGIC) != sizeof(magic) || memcmp(magic, "HdrS", sizeof(magic)) != 0 ||
+	if (pread(fd, magic, sizeof(magic), HEADER_MAGIC) != sizeof(magic) ||
+	    memcmp(magic, "HdrS", sizeof(magic)) != 0 ||
 	    pread(fd, &offset, sizeof(offset), HEADER_VERSION) != sizeof(offset) ||
 	    pread(fd, text, sizeof(text) - 1, HEADER_BASE + offset) <= 0 || strcspn(text, " /") == 0)
 		return fail(err, ENOEXEC, "%s is not a Linux kernel for x86-64; " KERNEL_REMEDY, kernel);
@@ -81,7 +92,8 @@ static int read_version(const char *kernel, const char **version, struct error *
 	return 0;
 }
 
-/* The line of modules.order or modules.builtin that names it, or NULL. A package has these even before depmod. */
+/* The line of modules.order or modules.builtin that names it, or NULL. A package has these even before
+ * depmod. */
 static const char *find_listed(const char *list, const char *name)
 {
 	const char *end = strstr(list, text_format("/%s.ko\n", name)), *start = end;
@@ -115,11 +127,13 @@ static int find_modules(const char *kernel, bool with_network, oci_strings *modu
 
 	/* A package that was only unpacked lacks the link from lib to usr/lib. */
 	const char *first = path_clean(text_format("%s/lib/modules/%s", top, version));
-	const char *directory = path_real(first) ?: path_clean(text_format("%s/usr/lib/modules/%s", top, version));
+	const char *directory =
+		path_real(first) ?: path_clean(text_format("%s/usr/lib/modules/%s", top, version));
 
 	if (file_read(AT_FDCWD, text_format("%s/modules.builtin", directory), MIB, &builtin, NULL) < 0 ||
 	    file_read(AT_FDCWD, text_format("%s/modules.order", directory), 4 * MIB, &loadable, NULL) < 0)
-		return fail(err, ENOEXEC, "the kernel %s has no modules in %s; " KERNEL_REMEDY, kernel, first);
+		return fail(err, ENOEXEC, "the kernel %s has no modules in %s; " KERNEL_REMEDY, kernel,
+			    first);
 	FOR_EACH_IN_ARRAY (wanted, wanted_modules) {
 		const char *listed = find_listed(loadable, wanted->name);
 
@@ -128,7 +142,8 @@ static int find_modules(const char *kernel, bool with_network, oci_strings *modu
 		if (listed)
 			TRY(add_module(directory, listed, modules, err));
 		else if (wanted->is_required)
-			return fail(err, ENOEXEC, "the kernel %s lacks %s; " KERNEL_REMEDY, kernel, wanted->name);
+			return fail(err, ENOEXEC, "the kernel %s lacks %s; " KERNEL_REMEDY, kernel,
+				    wanted->name);
 	}
 	return 0;
 }
@@ -140,10 +155,12 @@ static int check_kvm(struct error *err)
 	if (kvm >= 0)
 		return 0;
 	if (errno == EACCES)
-		return fail(err, EPERM, "uid %u may not open /dev/kvm; add that user to the group kvm", geteuid());
-	return fail(err, ENOPKG,
-		    "the isolation \"microvm\" needs /dev/kvm, which this host lacks; turn on virtualisation, or "
-		    "choose the isolation \"gvisor\"");
+		return fail(err, EPERM, "uid %u may not open /dev/kvm; add that user to the group kvm",
+			    geteuid());
+	return fail(
+		err, ENOPKG,
+		"the isolation \"microvm\" needs /dev/kvm, which this host lacks; turn on virtualisation, or "
+		"choose the isolation \"gvisor\"");
 }
 
 /* QEMU loads libraries, modules and firmware from beside itself. */
@@ -154,14 +171,16 @@ static void add_directories(const char *program, oci_strings *directories)
 	FOR_EACH_IN_ARRAY (part, parts) {
 		const char *path = path_clean(text_format("%s/%s", prefix_of(program), *part));
 
-		if (!path_within(program, "/usr") && !strings_contain(*directories, path) && access(path, F_OK) == 0)
+		if (!path_within(program, "/usr") && !strings_contain(*directories, path) &&
+		    access(path, F_OK) == 0)
 			LIST_APPEND(*directories, path);
 	}
 	if (!path_within(program, "/usr"))
 		LIST_APPEND(*directories, program);
 }
 
-int vm_files_find(const struct settings *settings, const char *qemu, struct vm_files *files, struct error *err)
+int vm_files_find(const struct settings *settings, const char *qemu, struct vm_files *files,
+		  struct error *err)
 {
 	static const char *const system[] = { "/usr", "/lib", "/lib64", "/etc/ld.so.cache" };
 	const char *kernel = settings->vm_kernel ?: newest_kernel();
@@ -170,12 +189,14 @@ int vm_files_find(const struct settings *settings, const char *qemu, struct vm_f
 	cpu_set_t cpus;
 
 	if (uname(&host) < 0 || !text_equal(host.machine, "x86_64"))
-		return fail(err, ENOPKG, "the isolation \"microvm\" runs only on x86-64; choose the isolation \"gvisor\"");
+		return fail(err, ENOPKG,
+			    "the isolation \"microvm\" runs only on x86-64; choose the isolation \"gvisor\"");
 	if (settings->vm_accel == VM_ACCEL_KVM)
 		TRY(check_kvm(err));
 	TRY(find_virtiofsd(qemu, &files->virtiofsd, err));
 	if (!kernel)
-		return fail(err, ENOPKG, "the isolation \"microvm\" needs a kernel, and /boot has none; " KERNEL_REMEDY);
+		return fail(err, ENOPKG,
+			    "the isolation \"microvm\" needs a kernel, and /boot has none; " KERNEL_REMEDY);
 	files->kernel = path_real(kernel);
 	if (!files->kernel)
 		return fail(err, ENOEXEC, "uid %u finds no kernel at %s; " KERNEL_REMEDY, geteuid(), kernel);

@@ -76,11 +76,13 @@ void account_guests_denial(const struct init_message *message)
 	const struct seccomp_data call = { .nr = message->value, .arch = NATIVE_AUDIT_ARCH };
 
 	if (message->type == INIT_DENIED)
-		deny_command(message->command,
-			     (struct denial_count){ .kind = DENIAL_SYSCALL, .name = denial_describe(&call).name, .count = 1 });
+		deny_command(message->command, (struct denial_count){ .kind = DENIAL_SYSCALL,
+								      .name = denial_describe(&call).name,
+								      .count = 1 });
 	else
 		account_denial((struct denial_count){ .kind = DENIAL_LIMIT,
-						      .name = message->value == INIT_LIMIT_MEMORY ? "memory" : "pids",
+						      .name = message->value == INIT_LIMIT_MEMORY ? "memory"
+												  : "pids",
 						      .count = message->count });
 }
 

@@ -47,7 +47,7 @@ struct wall_setup {
 	uint32_t filter_lengths[WALL_FILTERS];
 	uint32_t last_filter_listens; /* the agent is to tell the monitor of what it denies */
 	uint32_t start_seconds;       /* how long wall-proxy waits for WALL_STARTED */
-	uint32_t rlimits_set; /* a bit for each */
+	uint32_t rlimits_set;         /* a bit for each */
 	uint64_t rlimits[16][2];
 	uint64_t bounding, effective, inheritable, permitted, ambient;
 };

@@ -27,10 +27,12 @@ int wall_take_host_files(const struct child_context *context, struct error *err)
 	bool is_vm = context->policy->isolation == ISOLATION_MICROVM;
 
 	/*
-	 * A user namespace may mount a procfs only while it can see a whole one. runsc mounts its own in turn.
-	 * virtiofsd keeps this one open, and may be the host's uid 0, so it must not find /proc/sys there.
+	 * A user namespace may mount a procfs only while it can see a whole one. runsc mounts its own in
+	 * turn. virtiofsd keeps this one open, and may be the host's uid 0, so it must not find /proc/sys
+	 * there.
 	 */
-	if (mount_new("proc", "proc", strings_split(is_vm ? "subset=pid" : "", " "), ATTRIBUTES_INERT, &launch->procfs, err) < 0)
+	if (mount_new("proc", "proc", strings_split(is_vm ? "subset=pid" : "", " "), ATTRIBUTES_INERT,
+		      &launch->procfs, err) < 0)
 		return fail_within(err, "cannot mount a /proc for the isolation engine");
 	return is_vm ? microvm_take_host_files(&context->policy->vm, &launch->vm, err) : 0;
 }
@@ -76,7 +78,10 @@ int wall_prepare(struct child_context *context, int channel, int private_network
 			     launch->request,
 			     launch->engine_program,
 			     launch->init_program,
-			     launch->procfs, launch->vm.kernel, launch->vm.initramfs, launch->vm.kvm };
+			     launch->procfs,
+			     launch->vm.kernel,
+			     launch->vm.initramfs,
+			     launch->vm.kvm };
 	__typeof__(launch->vm.host_trees) all = launch->vm.host_trees;
 
 	LIST_UNSHARE(all);
@@ -123,7 +128,10 @@ static int write_setup(const struct child_context *context, int *fd, struct erro
 	for (size_t i = 0; i < WALL_FILTERS; i++)
 		setup.filter_lengths[i] = (uint32_t)filters[i].length;
 	setup.last_filter_listens = (filters[WALL_FILTERS - 1].flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) != 0;
-	setup.start_seconds = context->policy->isolation == ISOLATION_MICROVM && !context->policy->vm.is_emulated ? KVM_START_SECONDS : START_SECONDS;
+	setup.start_seconds =
+		context->policy->isolation == ISOLATION_MICROVM && !context->policy->vm.is_emulated
+			? KVM_START_SECONDS
+			: START_SECONDS;
 	builder_add(&bytes, &setup, sizeof(setup));
 	for (size_t i = 0; i < WALL_FILTERS; i++)
 		if (filters[i].code)

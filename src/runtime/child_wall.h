@@ -26,7 +26,8 @@ struct wall_launch {
 			       .request = -1,        \
 			       .engine_program = -1, \
 			       .init_program = -1,   \
-			       .procfs = -1, .vm = MICROVM_INIT })
+			       .procfs = -1,         \
+			       .vm = MICROVM_INIT })
 
 /* wall_launch.c: in the runtime. */
 

@@ -43,8 +43,8 @@ static int run(int program, oci_strings args, const int *kept, struct error *err
 	for (; *kept >= 0; kept++)
 		if (fcntl(*kept, F_SETFD, 0) < 0)
 			return fail_errno(err, "cannot hand %s its descriptors", *args.items);
-	syscall(SYS_execveat, program, program == AT_FDCWD ? *args.items : "", strings_to_vector(args), (char *[]){ NULL },
-		AT_EMPTY_PATH);
+	syscall(SYS_execveat, program, program == AT_FDCWD ? *args.items : "", strings_to_vector(args),
+		(char *[]){ NULL }, AT_EMPTY_PATH);
 	return fail_errno(err, "cannot run %s", *args.items);
 }
 
@@ -57,7 +57,8 @@ static int become_runsc(const struct child_context *context, int channel, int li
 	return run(context->wall->engine_program, args, (const int[]){ link, -1 }, err);
 }
 
-static int become_qemu(const struct child_context *context, int channel, int virtiofsd, int link, struct error *err)
+static int become_qemu(const struct child_context *context, int channel, int virtiofsd, int link,
+		       struct error *err)
 {
 	const struct microvm *vm = &context->wall->vm;
 	int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -71,13 +72,15 @@ static int become_qemu(const struct child_context *context, int channel, int vir
 		   (const int[]){ virtiofsd, link, vm->kernel, vm->initramfs, -1 }, err);
 }
 
-/* wall-proxy sees the end of this process, which becomes virtiofsd, and that of QEMU as the end of the link. */
+/* wall-proxy sees the end of this process, which becomes virtiofsd, and that of QEMU as the end of the link.
+ */
 static int become_microvm(const struct child_context *context, int channel, int link, struct error *err)
 {
 	struct task qemu = TASK_INIT;
 	int listener = -1, connection = -1;
 
-	TRY(microvm_enter(context->policy, &context->wall->vm, &context->process, context->wall->procfs, err));
+	TRY(microvm_enter(context->policy, &context->wall->vm, &context->process, context->wall->procfs,
+			  err));
 	TRY(microvm_connect(&listener, &connection, err));
 	TRY(task_clone(0, -1, &qemu, err));
 	if (qemu.pid == 0)
@@ -85,13 +88,16 @@ static int become_microvm(const struct child_context *context, int channel, int 
 	/* It holds each file open for as long as the guest remembers it. */
 	fds_raise_limit(UINT_MAX);
 	TRY(child_load_filters(&context->wall->filters.engine, false, channel, err));
-	return run(AT_FDCWD, virtiofsd_command(context->policy, listener), (const int[]){ listener, -1 }, err);
+	return run(AT_FDCWD, virtiofsd_command(context->policy, listener), (const int[]){ listener, -1 },
+		   err);
 }
 
-static int become_engine(const struct child_context *context, int channel, int link, int log, struct error *err)
+static int become_engine(const struct child_context *context, int channel, int link, int log,
+			 struct error *err)
 {
 	TRY(detach(log, err));
-	return (context->policy->isolation == ISOLATION_MICROVM ? become_microvm : become_runsc)(context, channel, link, err);
+	return (context->policy->isolation == ISOLATION_MICROVM ? become_microvm
+								: become_runsc)(context, channel, link, err);
 }
 
 int wall_engine_start(const struct child_context *context, int channel, int link, int log,

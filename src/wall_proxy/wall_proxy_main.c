@@ -142,8 +142,10 @@ static void await_start(struct pollfd *watched)
 	struct init_message answer;
 	char reason[64];
 
-	if (pread(PROXY_FD(SETUP), &setup, sizeof(setup), 0) < 0 || poll(watched, 2, (int)setup.start_seconds * 1000) == 0) {
-		snprintf(reason, sizeof(reason), "no answer in %u seconds; see `agentbox doctor`", setup.start_seconds);
+	if (pread(PROXY_FD(SETUP), &setup, sizeof(setup), 0) < 0 ||
+	    poll(watched, 2, (int)setup.start_seconds * 1000) == 0) {
+		snprintf(reason, sizeof(reason), "no answer in %u seconds; see `agentbox doctor`",
+			 setup.start_seconds);
 		fail_to_start("the kernel behind the wall did not start the process", reason);
 	}
 	if (!hear(&answer))

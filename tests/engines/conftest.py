@@ -39,7 +39,7 @@ def busybox_tar(engine_directory):
 def runtimes(engine_directory):
     """By the names that engines know them under."""
     names = ("agentbox", "agentbox-oci", "agentbox-strict", "agentbox-dev", "agentbox-service",
-             "agentbox-gvisor", "agentbox-wasm")
+             "agentbox-gvisor", "agentbox-microvm", "agentbox-wasm")
     paths = {name: engine_directory / name for name in names}
     for path in paths.values():
         if host.IS_AGENTBOX:

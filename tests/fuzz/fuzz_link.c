@@ -1,6 +1,7 @@
 /*
- * What comes over the link from a kernel that the workload has taken over. The host's side holds a box's first
- * session and one launch. It must write nothing to an input, and must keep no descriptor once the link has ended.
+ * What comes over the link from a kernel that the workload has taken over. The host's side holds a box's
+ * first session and one launch. It must write nothing to an input, and must keep no descriptor once the link
+ * has ended.
  */
 #include "fuzz.h"
 
@@ -25,7 +26,8 @@ static int give(int socket, int32_t number, int type)
 {
 	int ends[2];
 
-	REQUIRE(socketpair(AF_UNIX, type, 0, ends) == 0 && packet_send(socket, &number, sizeof(number), ends[0]));
+	REQUIRE(socketpair(AF_UNIX, type, 0, ends) == 0 &&
+		packet_send(socket, &number, sizeof(number), ends[0]));
 	close(ends[0]);
 	return ends[1];
 }
@@ -36,13 +38,20 @@ static void fuzz(const char *text, size_t length)
 	int before = count_descriptors(), link[2], session[2], launch[2];
 	char received[64];
 
-	REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, link) == 0 && socketpair(AF_UNIX, SOCK_SEQPACKET, 0, session) == 0 &&
+	REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, link) == 0 &&
+		socketpair(AF_UNIX, SOCK_SEQPACKET, 0, session) == 0 &&
 		socketpair(AF_UNIX, SOCK_SEQPACKET, 0, launch) == 0);
 
-	const int inputs[] = { give(session[0], WALL_FROM_MONITOR, SOCK_SEQPACKET), give(session[0], STDIN_FILENO, SOCK_STREAM),
+	const int inputs[] = { give(session[0], WALL_FROM_MONITOR, SOCK_SEQPACKET),
+			       give(session[0], STDIN_FILENO, SOCK_STREAM),
 			       give(launch[0], STDIN_FILENO, SOCK_STREAM) };
-	const int others[] = { give(session[0], WALL_TO_MONITOR, SOCK_SEQPACKET), give(session[0], STDOUT_FILENO, SOCK_STREAM),
-			       give(launch[0], STDOUT_FILENO, SOCK_STREAM), link[0], link[1], session[0], launch[0] };
+	const int others[] = { give(session[0], WALL_TO_MONITOR, SOCK_SEQPACKET),
+			       give(session[0], STDOUT_FILENO, SOCK_STREAM),
+			       give(launch[0], STDOUT_FILENO, SOCK_STREAM),
+			       link[0],
+			       link[1],
+			       session[0],
+			       launch[0] };
 
 	REQUIRE(packet_send(inputs[0], &run, sizeof(run), launch[1]) && write(inputs[1], "typed", 5) == 5);
 	close(launch[1]);

@@ -20,6 +20,7 @@ from support.runtime import reap
 from support.sandbox import PROBE, Sandbox, advised_flags, status
 from support.secrets import FETCH, WithSecret, authority, site
 from support.syscalls import AT_FDCWD
+from support.system import family
 from support.terminal import Terminal
 
 pytestmark = [pytest.mark.agentbox, pytest.mark.gvisor]
@@ -38,15 +39,6 @@ def sandbox(walled):
 
 def with_settings(runtime, **settings):
     return runtime.with_settings({**PROFILE, **settings})
-
-
-def family(pid):
-    """A process and its descendants, on the host."""
-    rows = [line.split() for line in subprocess.check_output(["ps", "-eo", "pid=,ppid="]).splitlines()]
-    found = [pid]
-    for parent in found:
-        found += [int(child) for child, its_parent in rows if int(its_parent) == parent]
-    return found
 
 
 def test_the_workload_and_exec_run_only_on_gvisors_kernel(walled, bundle):

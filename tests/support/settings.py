@@ -8,7 +8,7 @@ A test that does not apply under one is marked `not_under("userns=host", reason=
 import json
 import os
 
-from . import gvisor, host
+from . import gvisor, host, microvm
 from .engine import PROFILES
 
 WORDS = os.environ.get("AGENTBOX_TEST_SETTINGS", "").split()
@@ -16,6 +16,9 @@ SETTINGS = dict(word.split("=", 1) for word in WORDS)
 UNDER_GVISOR = SETTINGS.get("isolation") == "gvisor"
 if UNDER_GVISOR:
     SETTINGS.setdefault("isolation-engine", str(gvisor.ENGINE))
+UNDER_MICROVM = SETTINGS.get("isolation") == "microvm"
+if UNDER_MICROVM:
+    SETTINGS = {**microvm.SETTINGS, **SETTINGS}
 
 
 def install() -> None:

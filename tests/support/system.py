@@ -114,3 +114,12 @@ def deny_signals() -> None:
     for name in (b"kill", b"pidfd_send_signal"):
         assert seccomp.seccomp_rule_add(context, eacces, seccomp.seccomp_syscall_resolve_name(name), 0) == 0
     assert seccomp.seccomp_load(context) == 0
+
+
+def family(pid: int) -> list[int]:
+    """A process and its descendants, on the host."""
+    rows = [line.split() for line in subprocess.check_output(["ps", "-eo", "pid=,ppid="]).splitlines()]
+    found = [pid]
+    for parent in found:
+        found += [int(child) for child, its_parent in rows if int(its_parent) == parent]
+    return found

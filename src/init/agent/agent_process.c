@@ -51,8 +51,9 @@ static bool enter_workload(void)
 {
 	if (!in_gvisor)
 		return vm_enter_workload();
-	return getpid() != 1 || (sys_unmount("/proc", UNMOUNT_DETACH) == 0 &&
-				 sys_mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0);
+	return getpid() != 1 ||
+	       (sys_unmount("/proc", UNMOUNT_DETACH) == 0 &&
+		sys_mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0);
 }
 
 static bool set_rlimits(const struct wall_setup *setup)
@@ -120,9 +121,11 @@ static bool become_user(const struct wall_setup *setup, const gid_t *groups)
 
 static bool load_filter(const struct sock_fprog *filter, bool listens)
 {
-	int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, listens ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0, filter);
+	int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+				    listens ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0, filter);
 
-	return listener >= 0 && (!listens || (packet_send(FOR_LISTENER, "", 1, listener) && close(listener) == 0));
+	return listener >= 0 &&
+	       (!listens || (packet_send(FOR_LISTENER, "", 1, listener) && close(listener) == 0));
 }
 
 static bool confine(const struct wall_setup *setup)
@@ -142,7 +145,8 @@ static bool confine(const struct wall_setup *setup)
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return false;
 	FOR_EACH_IN_ARRAY (filter, filters)
-		if (filter->len > 0 && !load_filter(filter, filter == &filters[WALL_FILTERS - 1] && setup->last_filter_listens))
+		if (filter->len > 0 &&
+		    !load_filter(filter, filter == &filters[WALL_FILTERS - 1] && setup->last_filter_listens))
 			return false;
 	return true;
 }

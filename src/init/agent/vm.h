@@ -6,7 +6,8 @@
 
 /* vm_boot.c */
 
-/* The initramfs, which keeps the agent's own "proc" and "cgroup" out of the workload's sight; -1 outside a microVM. */
+/* The initramfs, which keeps the agent's own "proc" and "cgroup" out of the workload's sight; -1 outside a
+ * microVM. */
 extern int vm_home;
 
 /* Returns the link. If it fails, it says why on the console and ends the machine. */

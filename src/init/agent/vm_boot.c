@@ -48,7 +48,8 @@ static bool load_module(const char *path, const char *unused)
 	bool is_compressed = strcmp(strrchr(path, '.') ?: "", ".ko") != 0;
 
 	(void)unused;
-	return fd >= 0 && syscall(SYS_finit_module, fd, "", is_compressed ? MODULE_INIT_COMPRESSED_FILE : 0) == 0 &&
+	return fd >= 0 &&
+	       syscall(SYS_finit_module, fd, "", is_compressed ? MODULE_INIT_COMPRESSED_FILE : 0) == 0 &&
 	       close(fd) == 0;
 }
 
@@ -56,10 +57,19 @@ static const struct step {
 	const char *word;
 	bool (*run)(const char *first, const char *second);
 } steps[] = {
-	{ VM_MODULE, load_module }, { VM_ROOT, vm_mount_root }, { VM_FLAGS, vm_set_flags }, { VM_DEV, vm_make_dev },
-	{ VM_KEEP_IN_DEV, vm_keep_in_dev }, { VM_SHM, vm_make_shm }, { VM_MOUNT, vm_mount }, { VM_MASK, vm_mask },
-	{ VM_READONLY, vm_make_readonly }, { VM_WRITE, write_file }, { VM_NETWORK, vm_network_up },
-	{ VM_INBOUND, vm_forward_in }, { VM_OUTBOUND, vm_forward_out },
+	{ VM_MODULE, load_module },
+	{ VM_ROOT, vm_mount_root },
+	{ VM_FLAGS, vm_set_flags },
+	{ VM_DEV, vm_make_dev },
+	{ VM_KEEP_IN_DEV, vm_keep_in_dev },
+	{ VM_SHM, vm_make_shm },
+	{ VM_MOUNT, vm_mount },
+	{ VM_MASK, vm_mask },
+	{ VM_READONLY, vm_make_readonly },
+	{ VM_WRITE, write_file },
+	{ VM_NETWORK, vm_network_up },
+	{ VM_INBOUND, vm_forward_in },
+	{ VM_OUTBOUND, vm_forward_out },
 };
 
 static const char *take_string(void)
@@ -82,8 +92,8 @@ static bool run_steps(void)
 			if (strcmp(word, step->word) == 0 && !step->run(first, second)) {
 				int code = errno;
 
-				dprintf(STDERR_FILENO, "the guest failed at the step \"%s%s%s\" with %s\n", word,
-					*first ? " " : "", first, strerrorname_np(code));
+				dprintf(STDERR_FILENO, "the guest failed at the step \"%s%s%s\" with %s\n",
+					word, *first ? " " : "", first, strerrorname_np(code));
 				errno = code;
 				return false;
 			}
@@ -114,11 +124,13 @@ static bool make_home(void)
 	vm_home = open("/", O_PATH | O_CLOEXEC);
 	return vm_home >= 0 && mount_at_home("/dev", "devtmpfs") && mount_at_home("/proc", "proc") &&
 	       mount_at_home("/cgroup", "cgroup2") && mkdir("/cgroup/workload", 0700) == 0 &&
-	       write_file("cgroup/cgroup.subtree_control", "+pids") && write_file("proc/self/oom_score_adj", "-1000") &&
-	       setrlimit(RLIMIT_NOFILE, &files) == 0 && vm_loopback_up();
+	       write_file("cgroup/cgroup.subtree_control", "+pids") &&
+	       write_file("proc/self/oom_score_adj", "-1000") && setrlimit(RLIMIT_NOFILE, &files) == 0 &&
+	       vm_loopback_up();
 }
 
-/* The port appears, and then is connected, some time after its driver has loaded. The host keeps the deadline. */
+/* The port appears, and then is connected, some time after its driver has loaded. The host keeps the
+ * deadline. */
 static int open_link(void)
 {
 	struct pollfd link = { .fd = -1 };
@@ -157,6 +169,6 @@ int vm_boot(void)
 
 bool vm_enter_workload(void)
 {
-	return write_file("cgroup/workload/cgroup.procs", "0") && write_file("proc/self/oom_score_adj", "0") &&
-	       (getpid() != 1 || run_steps());
+	return write_file("cgroup/workload/cgroup.procs", "0") &&
+	       write_file("proc/self/oom_score_adj", "0") && (getpid() != 1 || run_steps());
 }

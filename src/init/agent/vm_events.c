@@ -1,4 +1,5 @@
-/* Denied calls and limits that were met. They go to the monitor on init's stream, as long as that has room. */
+/* Denied calls and limits that were met. They go to the monitor on init's stream, as long as that has room.
+ */
 #include <errno.h>
 #include <linux/seccomp.h>
 #include <stdio.h>
@@ -18,9 +19,9 @@ static size_t listener_count;
 
 static struct link_channel *monitors_stream(void)
 {
-	FOR_EACH_CHANNEL (channel)
-		if (channel->id && channel->kind == LINK_MESSAGES_OUT)
-			return channel;
+	FOR_EACH_CHANNEL(channel)
+	if (channel->id && channel->kind == LINK_MESSAGES_OUT)
+		return channel;
 	return NULL;
 }
 
@@ -29,7 +30,8 @@ static void tell(struct init_message message)
 	struct link_channel *stream = monitors_stream();
 
 	if (stream)
-		link_channel_send_packet(stream, &(struct link_packet){ .length = sizeof(message), .message = message }, 0);
+		link_channel_send_packet(
+			stream, &(struct link_packet){ .length = sizeof(message), .message = message }, 0);
 }
 
 void vm_events_begin(void)
@@ -65,9 +67,11 @@ static void deny_call(int listener)
 
 	uint64_t command = command_of_limits(vm_read(path), COMMAND_MARK_ROW);
 
-	tell((struct init_message){
-		.type = INIT_DENIED, .value = call.data.nr, .command = command == COMMAND_MARK_LOWERED ? 0 : command });
-	ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){ .id = call.id, .error = -EPERM });
+	tell((struct init_message){ .type = INIT_DENIED,
+				    .value = call.data.nr,
+				    .command = command == COMMAND_MARK_LOWERED ? 0 : command });
+	ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
+	      &(struct seccomp_notif_resp){ .id = call.id, .error = -EPERM });
 }
 
 /* Once a listener is closed, the kernel answers its calls with ENOSYS. */
@@ -107,8 +111,9 @@ void vm_events_tell_limits(void)
 		uint64_t now = line ? strtoull(line + strlen(counter->key), NULL, 10) : 0;
 
 		if (now > counter->seen)
-			tell((struct init_message){
-				.type = INIT_MET_LIMIT, .value = (int32_t)(counter - counters), .count = now - counter->seen });
+			tell((struct init_message){ .type = INIT_MET_LIMIT,
+						    .value = (int32_t)(counter - counters),
+						    .count = now - counter->seen });
 		counter->seen = now;
 	}
 }

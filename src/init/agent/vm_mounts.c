@@ -1,4 +1,5 @@
-/* The guest's mounts. Nothing of the workload's runs yet, and a link in the image can only lead into the image. */
+/* The guest's mounts. Nothing of the workload's runs yet, and a link in the image can only lead into the
+ * image. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -20,17 +21,19 @@ bool vm_mount_root(const char *unused, const char *also_unused)
 	(void)unused;
 	(void)also_unused;
 	return (mkdir(NEW_ROOT, 0755) == 0 || errno == EEXIST) &&
-	       sys_mount(VM_ROOT_TAG, NEW_ROOT, "virtiofs", MS_NOSUID | MS_NODEV, NULL) == 0 && chdir(NEW_ROOT) == 0 &&
-	       sys_mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0;
+	       sys_mount(VM_ROOT_TAG, NEW_ROOT, "virtiofs", MS_NOSUID | MS_NODEV, NULL) == 0 &&
+	       chdir(NEW_ROOT) == 0 && sys_mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0;
 }
 
 /* A submount is mounted when it is first entered, with the flags that the mount above it has by then. */
 bool vm_set_flags(const char *path, const char *flags)
 {
-	unsigned long wanted = MS_NOSUID | MS_NODEV | (strchr(flags, 'r') ? MS_RDONLY : 0) | (strchr(flags, 'x') ? MS_NOEXEC : 0);
+	unsigned long wanted = MS_NOSUID | MS_NODEV | (strchr(flags, 'r') ? MS_RDONLY : 0) |
+			       (strchr(flags, 'x') ? MS_NOEXEC : 0);
 	int fd = sys_open_tree_at(AT_FDCWD, path, 0);
 
-	return fd >= 0 && close(fd) == 0 && (strcmp(path, "/") == 0 || sys_mount(path, path, NULL, MS_BIND, NULL) == 0) &&
+	return fd >= 0 && close(fd) == 0 &&
+	       (strcmp(path, "/") == 0 || sys_mount(path, path, NULL, MS_BIND, NULL) == 0) &&
 	       sys_mount(NULL, path, NULL, MS_REMOUNT | MS_BIND | wanted, NULL) == 0;
 }
 
@@ -69,7 +72,8 @@ bool vm_keep_in_dev(const char *name, const char *unused)
 	(void)unused;
 	return tree >= 0 && fstat(tree, &status) == 0 && chdir("/dev") == 0 &&
 	       (S_ISDIR(status.st_mode) ? mkdir(name, 0755) : mknod(name, S_IFREG, 0)) == 0 &&
-	       syscall(SYS_move_mount, tree, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) == 0 && close(tree) == 0;
+	       syscall(SYS_move_mount, tree, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) == 0 &&
+	       close(tree) == 0;
 }
 
 bool vm_make_shm(const char *options, const char *unused)
@@ -81,7 +85,9 @@ bool vm_make_shm(const char *options, const char *unused)
 bool vm_mount(const char *path, const char *type)
 {
 	bool is_pts = strcmp(type, "devpts") == 0;
-	unsigned long flags = is_pts ? MS_NOSUID | MS_NOEXEC : strcmp(type, "sysfs") == 0 ? INERT | MS_RDONLY : INERT;
+	unsigned long flags = is_pts                       ? MS_NOSUID | MS_NOEXEC
+			      : strcmp(type, "sysfs") == 0 ? INERT | MS_RDONLY
+							   : INERT;
 
 	return (access(path, F_OK) == 0 || mkdir(path, 0755) == 0) &&
 	       sys_mount(type, path, type, flags, is_pts ? "ptmxmode=0666,mode=0620" : NULL) == 0;

@@ -28,7 +28,9 @@ union address {
 
 static union address address_of(const char *text, uint16_t port)
 {
-	return (union address){ .ipv4 = { .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = inet_addr(text) } };
+	return (union address){
+		.ipv4 = { .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = inet_addr(text) }
+	};
 }
 
 static bool configure(unsigned long request, void *argument)
@@ -40,7 +42,8 @@ static bool configure(unsigned long request, void *argument)
 
 bool vm_loopback_up(void)
 {
-	return configure(SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK });
+	return configure(SIOCSIFFLAGS,
+			 &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK });
 }
 
 bool vm_network_up(const char *unused, const char *also_unused)
@@ -52,8 +55,12 @@ bool vm_network_up(const char *unused, const char *also_unused)
 
 	(void)unused;
 	(void)also_unused;
-	return configure(SIOCSIFADDR, &(struct ifreq){ .ifr_name = CARD, .ifr_addr = address_of(VM_GUEST_ADDRESS, 0).generic }) &&
-	       configure(SIOCSIFNETMASK, &(struct ifreq){ .ifr_name = CARD, .ifr_addr = address_of(VM_NETWORK_MASK, 0).generic }) &&
+	return configure(SIOCSIFADDR,
+			 &(struct ifreq){ .ifr_name = CARD,
+					  .ifr_addr = address_of(VM_GUEST_ADDRESS, 0).generic }) &&
+	       configure(SIOCSIFNETMASK,
+			 &(struct ifreq){ .ifr_name = CARD,
+					  .ifr_addr = address_of(VM_NETWORK_MASK, 0).generic }) &&
 	       configure(SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = CARD, .ifr_flags = IFF_UP }) &&
 	       configure(SIOCADDRT, &route);
 }
@@ -67,7 +74,8 @@ static bool add_forward(union address from, struct forward forward)
 {
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-	if (fd < 0 || forward_count == MAX_FORWARDS || bind(fd, &from.generic, sizeof(from)) < 0 || listen(fd, SOMAXCONN) < 0)
+	if (fd < 0 || forward_count == MAX_FORWARDS || bind(fd, &from.generic, sizeof(from)) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
 		return false;
 	listeners[forward_count] = (struct pollfd){ .fd = fd, .events = POLLIN };
 	forwards[forward_count++] = forward;
@@ -76,7 +84,8 @@ static bool add_forward(union address from, struct forward forward)
 
 bool vm_forward_in(const char *port, const char *to)
 {
-	return add_forward(address_of(VM_GUEST_ADDRESS, port_of(port)), (struct forward){ .to = port_of(to), .is_inbound = true });
+	return add_forward(address_of(VM_GUEST_ADDRESS, port_of(port)),
+			   (struct forward){ .to = port_of(to), .is_inbound = true });
 }
 
 bool vm_forward_out(const char *port, const char *unused)
@@ -89,11 +98,15 @@ bool vm_forward_out(const char *port, const char *unused)
 static int connect_inbound(uint16_t port, const union address *client)
 {
 	bool is_local = client->ipv4.sin_addr.s_addr == inet_addr(VM_HOST_ADDRESS);
-	union address source = address_of(is_local ? LOOPBACK : VM_GUEST_ADDRESS, 0), server = address_of(LOOPBACK, port);
-	struct sockaddr_in6 ipv6 = { .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = in6addr_loopback };
+	union address source = address_of(is_local ? LOOPBACK : VM_GUEST_ADDRESS, 0),
+		      server = address_of(LOOPBACK, port);
+	struct sockaddr_in6 ipv6 = { .sin6_family = AF_INET6,
+				     .sin6_port = htons(port),
+				     .sin6_addr = in6addr_loopback };
 	int fd = socket(AF_INET, SOCK_STREAM, 0);
 
-	if (bind(fd, &source.generic, sizeof(source)) == 0 && connect(fd, &server.generic, sizeof(server)) == 0)
+	if (bind(fd, &source.generic, sizeof(source)) == 0 &&
+	    connect(fd, &server.generic, sizeof(server)) == 0)
 		return fd;
 	fd = is_local ? socket(AF_INET6, SOCK_STREAM, 0) : -1;
 	return fd >= 0 && connect(fd, (struct sockaddr *)&ipv6, sizeof(ipv6)) == 0 ? fd : -1;
@@ -113,7 +126,8 @@ _Noreturn static void copy(int from, int to)
 	ssize_t count;
 
 	setsockopt(to, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	while ((count = read(from, chunk, sizeof(chunk))) > 0 && send(to, chunk, (size_t)count, MSG_NOSIGNAL) == count)
+	while ((count = read(from, chunk, sizeof(chunk))) > 0 &&
+	       send(to, chunk, (size_t)count, MSG_NOSIGNAL) == count)
 		;
 	shutdown(to, count == 0 ? SHUT_WR : SHUT_RDWR);
 	_exit(0);
@@ -142,7 +156,8 @@ _Noreturn static void forward_for_ever(void)
 		for (size_t i = 0; i < forward_count; i++) {
 			union address from = { 0 };
 			socklen_t size = sizeof(from);
-			int client = listeners[i].revents ? accept(listeners[i].fd, &from.generic, &size) : -1;
+			int client =
+				listeners[i].revents ? accept(listeners[i].fd, &from.generic, &size) : -1;
 
 			if (client >= 0 && fork() == 0)
 				carry(client, &from, &forwards[i]);

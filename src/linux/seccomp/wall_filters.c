@@ -53,8 +53,10 @@ static bool allows_setuid(const struct syscall_policy *policy)
 	return !policy->enforced;
 }
 
-/* Where the monitor drops the setuid bit, such a chmod passes the wall's kernel, and is caught on the host. */
-static int compile_inside(const struct policy *policy, bool drops_setuid, struct wall_filters *filters, struct error *err)
+/* Where the monitor drops the setuid bit, such a chmod passes the wall's kernel, and is caught on the host.
+ */
+static int compile_inside(const struct policy *policy, bool drops_setuid, struct wall_filters *filters,
+			  struct error *err)
 {
 	bool listens = policy->isolation == ISOLATION_MICROVM && policy->sandbox;
 	struct syscall_policy inside = policy->syscalls;
@@ -62,7 +64,8 @@ static int compile_inside(const struct policy *policy, bool drops_setuid, struct
 
 	if (drops_setuid)
 		add_calls(&inside, CHMOD_CALLS " fchmodat2");
-	TRY((listens ? filters_compile_watched : filters_compile_unflagged)(&policy->config.linux_.seccomp, &inside, &workload, err));
+	TRY((listens ? filters_compile_watched : filters_compile_unflagged)(&policy->config.linux_.seccomp,
+									    &inside, &workload, err));
 	if (policy->isolation == ISOLATION_GVISOR)
 		spare_init(&filters->inside[0]);
 	filters->inside[1] = workload.engine;
@@ -85,6 +88,7 @@ int wall_filters_compile(const struct policy *policy, struct wall_filters *filte
 	}
 	if (allows_setuid(&policy->syscalls))
 		add_calls(&engine, CHMOD_CALLS);
-	TRY((engine.drops_setuid ? filters_compile_watched : filters_compile)(&none, &engine, &filters->engine, err));
+	TRY((engine.drops_setuid ? filters_compile_watched : filters_compile)(&none, &engine,
+									      &filters->engine, err));
 	return filters_compile(&none, &plain, &filters->proxy, err);
 }

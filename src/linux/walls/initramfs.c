@@ -14,11 +14,12 @@ static int pad(int archive)
 	return end < 0 ? negative_errno() : fd_write_all(archive, "\0\0\0", (size_t)(-end & 3));
 }
 
-/* The fields: inode, mode, uid, gid, links, time, size, two devices' numbers, the name's size, and a checksum. */
+/* The fields: inode, mode, uid, gid, links, time, size, two devices' numbers, the name's size, and a
+ * checksum. */
 static int add_header(int archive, const char *name, size_t size)
 {
-	const char *header = text_format("070701%08x%08x%016x%08x%08x%08zx%032x%08zx%08x%s", 0, S_IFREG | 0500, 0, 1, 0,
-					 size, 0, strlen(name) + 1, 0, name);
+	const char *header = text_format("070701%08x%08x%016x%08x%08x%08zx%032x%08zx%08x%s", 0,
+					 S_IFREG | 0500, 0, 1, 0, size, 0, strlen(name) + 1, 0, name);
 
 	TRY(pad(archive));
 	TRY(fd_write_all(archive, header, strlen(header) + 1));

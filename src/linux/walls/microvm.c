@@ -66,13 +66,15 @@ int microvm_take_host_files(const struct vm_policy *policy, struct microvm *vm, 
 	FOR_EACH (path, policy->files.host_paths) {
 		int tree = -1;
 
-		TRY(clone_host_path(*path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, &tree, err));
+		TRY(clone_host_path(*path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, &tree,
+				    err));
 		LIST_APPEND(vm->host_trees, tree);
 	}
 	return policy->is_emulated ? 0 : clone_host_path(KVM_DEVICE, MOUNT_ATTR_RDONLY, &vm->kvm, err);
 }
 
-/* QEMU's user is in no group of the host's, so the host's root makes it a node. Anyone else can only bind theirs. */
+/* QEMU's user is in no group of the host's, so the host's root makes it a node. Anyone else can only bind
+ * theirs. */
 static int add_kvm(const struct microvm *vm, struct error *err)
 {
 	if (vm->kvm < 0)
@@ -82,8 +84,8 @@ static int add_kvm(const struct microvm *vm, struct error *err)
 	return chmod(&KVM_DEVICE[1], 0666) < 0 ? fail_errno(err, "cannot make " KVM_DEVICE) : 0;
 }
 
-int microvm_enter(const struct policy *policy, const struct microvm *vm, const struct process *process, int procfs,
-		  struct error *err)
+int microvm_enter(const struct policy *policy, const struct microvm *vm, const struct process *process,
+		  int procfs, struct error *err)
 {
 	shown_mounts shown = { 0 };
 
@@ -95,7 +97,8 @@ int microvm_enter(const struct policy *policy, const struct microvm *vm, const s
 	/* wall-proxy opens ptys through the container's /dev. */
 	FOR_EACH (mount, shown)
 		if (result == 0 && text_equal(mount->destination, "/dev"))
-			result = mount_change(mount->top, (struct mount_attributes){ .set = MOUNT_ATTR_RDONLY }, false);
+			result = mount_change(mount->top,
+					      (struct mount_attributes){ .set = MOUNT_ATTR_RDONLY }, false);
 	if (result < 0)
 		return fail_code(err, result, "cannot prepare the guest's mounts");
 	TRY(engine_root_make(procfs, err));
@@ -109,9 +112,12 @@ int microvm_enter(const struct policy *policy, const struct microvm *vm, const s
 int microvm_connect(int *listener, int *connection, struct error *err)
 {
 	*listener = socket_bind(AT_FDCWD, VIRTIOFSD_SOCKET, SOCK_STREAM);
-	*connection = *listener < 0 || listen(*listener, 1) < 0 ? -EIO : socket_connect(AT_FDCWD, VIRTIOFSD_SOCKET, SOCK_STREAM);
+	*connection = *listener < 0 || listen(*listener, 1) < 0
+			      ? -EIO
+			      : socket_connect(AT_FDCWD, VIRTIOFSD_SOCKET, SOCK_STREAM);
 	if (*connection < 0 || unlink(VIRTIOFSD_SOCKET) < 0)
-		return fail_code(err, *connection < 0 ? *connection : errno, "cannot make virtiofsd's socket");
+		return fail_code(err, *connection < 0 ? *connection : errno,
+				 "cannot make virtiofsd's socket");
 	return 0;
 }
 
@@ -126,7 +132,8 @@ int microvm_become_nobody(struct error *err)
 	bool needs_own_ids = stat(KVM_DEVICE, &kvm) == 0 && !(kvm.st_mode & S_IWOTH);
 
 	if (engine_has_id(ENGINE_NOBODY) && !needs_own_ids &&
-	    (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0 || setresgid(ENGINE_NOBODY, ENGINE_NOBODY, ENGINE_NOBODY) < 0 ||
+	    (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0 ||
+	     setresgid(ENGINE_NOBODY, ENGINE_NOBODY, ENGINE_NOBODY) < 0 ||
 	     setresuid(ENGINE_NOBODY, ENGINE_NOBODY, ENGINE_NOBODY) < 0 ||
 	     capabilities_set(CAP_TO_MASK(CAP_SETPCAP), CAP_TO_MASK(CAP_SETPCAP), 0) < 0))
 		return fail_errno(err, "cannot make QEMU run as nobody");

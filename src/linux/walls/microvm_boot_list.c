@@ -1,4 +1,5 @@
-/* What the guest has to repeat of the container: the host's mounts hold, but the guest's kernel judges first. */
+/* What the guest has to repeat of the container: the host's mounts hold, but the guest's kernel judges first.
+ */
 #include "linux/walls/microvm.h"
 
 #include <inttypes.h>
@@ -33,7 +34,8 @@ static bool is_plain_shm(const struct policy *policy, const struct shown_mount *
 	FOR_EACH (configured, policy->config.mounts)
 		if (text_equal(path_clean(configured->destination), mount->destination))
 			is_tmpfs = text_equal(configured->type, "tmpfs");
-	return is_tmpfs && text_equal(mount->destination, "/dev/shm") && (mount->flags & COPIED_FLAGS) == ST_NOEXEC;
+	return is_tmpfs && text_equal(mount->destination, "/dev/shm") &&
+	       (mount->flags & COPIED_FLAGS) == ST_NOEXEC;
 }
 
 static const char *shm_options(const struct shown_mount *mount)
@@ -60,7 +62,8 @@ static void add_flags(struct builder *list, shown_mounts mounts)
 
 		if (!mount->kernel_type && !S_ISCHR(mount->type) && flags != inherited_flags(mounts, mount))
 			add_step(list, VM_FLAGS, mount->destination,
-				 text_format("%s%s", flags & ST_RDONLY ? "r" : "", flags & ST_NOEXEC ? "x" : ""));
+				 text_format("%s%s", flags & ST_RDONLY ? "r" : "",
+					     flags & ST_NOEXEC ? "x" : ""));
 	}
 }
 
@@ -91,10 +94,12 @@ static void add_tunables(struct builder *list, const struct policy *policy)
 		const char *path = sysctl_path(sysctl->key);
 		bool is_of_only_group = text_equal(path, "net/ipv4/ping_group_range") && !engine_has_id(0);
 
-		add_step(list, VM_WRITE, text_format("proc/sys/%s", path), is_of_only_group ? "0 0" : sysctl->value);
+		add_step(list, VM_WRITE, text_format("proc/sys/%s", path),
+			 is_of_only_group ? "0 0" : sysctl->value);
 	}
 	if (policy->wall_pids)
-		add_step(list, VM_WRITE, "cgroup/workload/pids.max", text_format("%" PRIu64, policy->wall_pids));
+		add_step(list, VM_WRITE, "cgroup/workload/pids.max",
+			 text_format("%" PRIu64, policy->wall_pids));
 }
 
 static void add_network(struct builder *list, const struct policy *policy)
@@ -104,9 +109,11 @@ static void add_network(struct builder *list, const struct policy *policy)
 	if (policy->monitor.allow_hosts.count > 0 || inbound.count > 0)
 		add_step(list, VM_NETWORK, NULL, NULL);
 	for (size_t i = 0; i < inbound.count; i++)
-		add_step(list, VM_INBOUND, text_format("%zu", VM_FIRST_INBOUND_PORT + i), text_format("%u", inbound.items[i]));
+		add_step(list, VM_INBOUND, text_format("%zu", VM_FIRST_INBOUND_PORT + i),
+			 text_format("%u", inbound.items[i]));
 	for (size_t i = 0; i < outbound.count; i++)
-		if (ids_index(outbound, outbound.items[i]) == i && ids_index(inbound, outbound.items[i]) == inbound.count)
+		if (ids_index(outbound, outbound.items[i]) == i &&
+		    ids_index(inbound, outbound.items[i]) == inbound.count)
 			add_step(list, VM_OUTBOUND, text_format("%u", outbound.items[i]), NULL);
 }
 

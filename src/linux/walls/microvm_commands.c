@@ -29,9 +29,10 @@ oci_strings virtiofsd_command(const struct policy *policy, int listener)
 	oci_strings args = { 0 };
 
 	LIST_APPEND(args, policy->vm.files.virtiofsd);
-	add_words(&args, text_format("--fd=%d --rlimit-nofile=0 -o source=" ENGINE_ROOTFS " -o sandbox=chroot "
-				     "-o cache=auto -o announce_submounts -o log_level=err",
-				     listener));
+	add_words(&args,
+		  text_format("--fd=%d --rlimit-nofile=0 -o source=" ENGINE_ROOTFS " -o sandbox=chroot "
+			      "-o cache=auto -o announce_submounts -o log_level=err",
+			      listener));
 	return args;
 }
 
@@ -63,7 +64,8 @@ static void read_clocks(uint64_t *ns, uint64_t *ticks)
 	}
 }
 
-/* An emulated processor has the host's time stamp counter, and is too uneven for the guest to measure its rate. */
+/* An emulated processor has the host's time stamp counter, and is too uneven for the guest to measure its
+ * rate. */
 static uint64_t counter_khz(void)
 {
 	uint64_t first_ns, first_ticks, last_ns, last_ticks;
@@ -79,7 +81,9 @@ static const char *kernel_command_line(const struct vm_policy *vm)
 	const char *emulated = "";
 
 	if (vm->is_emulated)
-		emulated = text_format("tsc=reliable tsc_early_khz=%" PRIu64 " no_timer_check mitigations=off ", counter_khz());
+		emulated =
+			text_format("tsc=reliable tsc_early_khz=%" PRIu64 " no_timer_check mitigations=off ",
+				    counter_khz());
 	return text_format("%s" KERNEL_OPTIONS " -- " AGENT_IN_VM, emulated);
 }
 
@@ -90,8 +94,9 @@ static void add_network(const struct monitor_policy *monitor, oci_strings *args)
 
 	if (monitor->allow_hosts.count == 0 && monitor->inbound.count == 0)
 		return;
-	builder_format(&network, "-device virtio-net-pci,netdev=net,romfile= "
-				 "-netdev user,id=net,ipv6=off,net=" VM_NETWORK_RANGE ",host=" VM_HOST_ADDRESS);
+	builder_format(&network,
+		       "-device virtio-net-pci,netdev=net,romfile= "
+		       "-netdev user,id=net,ipv6=off,net=" VM_NETWORK_RANGE ",host=" VM_HOST_ADDRESS);
 	for (size_t i = 0; i < monitor->inbound.count; i++)
 		if (ids_index(monitor->inbound, monitor->inbound.items[i]) == i)
 			builder_format(&network, ",hostfwd=tcp:127.0.0.1:%u-" VM_GUEST_ADDRESS ":%zu",
@@ -109,15 +114,18 @@ oci_strings qemu_command(const struct policy *policy, const struct microvm *vm, 
 			 "-sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny "
 			 "-machine microvm,pcie=on,rtc=on,memory-backend=memory");
 	add_words(&args, policy->vm.is_emulated ? "-accel tcg,tb-size=48 -cpu max" : "-accel kvm -cpu host");
-	add_words(&args, text_format("-smp %u -m %" PRIu64 " -object memory-backend-memfd,id=memory,share=on,size=%" PRIu64 "M",
+	add_words(&args, text_format("-smp %u -m %" PRIu64
+				     " -object memory-backend-memfd,id=memory,share=on,size=%" PRIu64 "M",
 				     policy->vm.cpus, mebibytes, mebibytes));
-	add_words(&args, text_format("-chardev socket,id=files,fd=%d -device vhost-user-fs-pci,chardev=files,tag=" VM_ROOT_TAG,
+	add_words(&args, text_format("-chardev socket,id=files,fd=%d -device "
+				     "vhost-user-fs-pci,chardev=files,tag=" VM_ROOT_TAG,
 				     virtiofsd));
 	add_words(&args, text_format("-chardev socket,id=link,fd=%d -device virtio-serial-pci,max_ports=2 "
 				     "-device virtserialport,chardev=link,nr=1",
 				     link));
 	add_network(&policy->monitor, &args);
-	add_words(&args, text_format("-kernel /proc/self/fd/%d -initrd /proc/self/fd/%d -append", vm->kernel, vm->initramfs));
+	add_words(&args, text_format("-kernel /proc/self/fd/%d -initrd /proc/self/fd/%d -append", vm->kernel,
+				     vm->initramfs));
 	LIST_APPEND(args, kernel_command_line(&policy->vm));
 	return args;
 }

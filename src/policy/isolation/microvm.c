@@ -8,7 +8,8 @@
 #include "policy/profile/quantity.h"
 
 #define UNDER "a microVM"
-/* What QEMU and virtiofsd need beside the guest's memory. An emulated processor also keeps translated code. */
+/* What QEMU and virtiofsd need beside the guest's memory. An emulated processor also keeps translated code.
+ */
 #define HOST_MEMORY (48 * MIB)
 #define EMULATOR_MEMORY (80 * MIB)
 /* That leaves the guest 150 MiB or more. */
@@ -73,8 +74,8 @@ static void size_memory(struct rewrite *rewrite)
 
 	vm->memory = limit == NO_LIMIT ? UNLIMITED_GUEST_MEMORY : (limit - MIN(limit, reserved)) / MIB * MIB;
 	if (limit != NO_LIMIT && limit < LEAST_MEMORY)
-		refuse(rewrite, "memory", "a microVM in %s; give it a memory limit of at least %s", size_text(limit),
-		       size_text(LEAST_MEMORY));
+		refuse(rewrite, "memory", "a microVM in %s; give it a memory limit of at least %s",
+		       size_text(limit), size_text(LEAST_MEMORY));
 	else
 		changed(rewrite, "memory", "gave the guest %s", size_text(vm->memory));
 }
@@ -83,7 +84,8 @@ static void size_memory(struct rewrite *rewrite)
 static void count_cpus(struct rewrite *rewrite)
 {
 	const struct oci_cpu *cpu = &rewrite->config.linux_.resources.cpu;
-	uint64_t period = cpu->period.value ?: CPU_PERIOD, count = MIN(rewrite->facts->engine.vm.host_cpus, MOST_CPUS);
+	uint64_t period = cpu->period.value ?: CPU_PERIOD,
+		 count = MIN(rewrite->facts->engine.vm.host_cpus, MOST_CPUS);
 
 	if (cpu->quota.value > 0)
 		count = MIN(count, ((uint64_t)cpu->quota.value - 1) / period + 1);
@@ -112,7 +114,8 @@ static void judge_host_rule(struct rewrite *rewrite, const struct host_rule *rul
 		LIST_APPEND(rewrite->policy.vm.loopback_ports, rule->port);
 	else if (!address_is_ipv4(&rule->range.base) || address_is_loopback(&rule->range.base))
 		refuse(rewrite, "allow-hosts",
-		       "%.100s in \"allow-hosts\" under " UNDER ", which has no IPv6, and of the host's loopback "
+		       "%.100s in \"allow-hosts\" under " UNDER
+		       ", which has no IPv6, and of the host's loopback "
 		       "only 127.0.0.1; list the host by its name",
 		       text);
 }
@@ -126,12 +129,13 @@ static void judge_network(struct rewrite *rewrite)
 
 	if (joined->peer_has_private_network && !joined->peer_is_microvm)
 		refuse(rewrite, "isolation",
-		       "the network of container %s under " UNDER ", whose localhost is its own; run it by itself, "
-		       ELSEWHERE,
+		       "the network of container %s under " UNDER
+		       ", whose localhost is its own; run it by itself, " ELSEWHERE,
 		       joined->peer_id);
 	if (monitor->inbound_any)
 		refuse(rewrite, "inbound",
-		       "\"inbound\": \"any\" under " UNDER ", as the host cannot see what listens in it; list the ports");
+		       "\"inbound\": \"any\" under " UNDER
+		       ", as the host cannot see what listens in it; list the ports");
 	if (host_rules_parse(monitor->allow_hosts, &rules, &ignored) == 0)
 		for (size_t i = 0; i < MIN(rules.count, monitor->allow_hosts.count); i++)
 			judge_host_rule(rewrite, &rules.items[i], monitor->allow_hosts.items[i]);
@@ -143,13 +147,15 @@ static void judge_sockets(struct rewrite *rewrite)
 
 	if (caller->service.notify_directory)
 		refuse(rewrite, "isolation",
-		       "NOTIFY_SOCKET under " UNDER ", which cannot reach the host's sockets; unset it, " ELSEWHERE);
+		       "NOTIFY_SOCKET under " UNDER
+		       ", which cannot reach the host's sockets; unset it, " ELSEWHERE);
 	for (size_t i = 0; i < rewrite->config.mounts.count; i++) {
 		const struct host_file *file = &rewrite->facts->sources[i].file;
 
 		if (file->kind == HOST_FILE_SOCKET || file->kind == HOST_FILE_SOCKET_DIRECTORY)
 			refuse(rewrite, "isolation",
-			       "%.200s under " UNDER ", which cannot reach the host's sockets; drop the mount, " ELSEWHERE,
+			       "%.200s under " UNDER
+			       ", which cannot reach the host's sockets; drop the mount, " ELSEWHERE,
 			       file->path);
 	}
 }
@@ -181,7 +187,8 @@ static void rewrite_microvm(struct rewrite *rewrite)
 	vm->files = rewrite->facts->engine.vm;
 	vm->is_emulated = rewrite->settings->vm_accel == VM_ACCEL_EMULATED;
 	if (vm->is_emulated)
-		note(rewrite, "vm-accel", "an emulated processor is for tests: QEMU does not make it a security boundary");
+		note(rewrite, "vm-accel",
+		     "an emulated processor is for tests: QEMU does not make it a security boundary");
 	else
 		allow_kvm(rewrite);
 	changed(rewrite, "isolation", "boots %s", vm->files.kernel);
@@ -195,7 +202,8 @@ static void rewrite_microvm(struct rewrite *rewrite)
 	FOR_EACH (rule, rewrite->config.linux_.seccomp.syscalls)
 		if (text_equal(rule->action, "SCMP_ACT_NOTIFY"))
 			refuse(rewrite, "isolation",
-			       "SCMP_ACT_NOTIFY under " UNDER ", which cannot pass a listener out; drop it, " ELSEWHERE);
+			       "SCMP_ACT_NOTIFY under " UNDER
+			       ", which cannot pass a listener out; drop it, " ELSEWHERE);
 }
 
 static void rewrite_update(struct rewrite *rewrite, const struct policy *policy)
@@ -203,9 +211,11 @@ static void rewrite_update(struct rewrite *rewrite, const struct policy *policy)
 	struct oci_int limit = rewrite->config.linux_.resources.memory.limit;
 
 	own_kernel_judge_pids_update(rewrite, policy, UNDER);
-	if (limit.set && limit.value != 0 && limit.value != policy->config.linux_.resources.memory.limit.value)
+	if (limit.set && limit.value != 0 &&
+	    limit.value != policy->config.linux_.resources.memory.limit.value)
 		refuse(rewrite, "isolation",
-		       "a new memory limit under " UNDER ", whose memory is fixed at the start; make a new container");
+		       "a new memory limit under " UNDER
+		       ", whose memory is fixed at the start; make a new container");
 }
 
 const struct wall wall_microvm = {

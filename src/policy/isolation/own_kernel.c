@@ -17,7 +17,8 @@ void own_kernel_judge_peer(struct rewrite *rewrite)
 
 	if (network->peer_is_microvm)
 		refuse(rewrite, "isolation",
-		       "the network of container %s, whose localhost is inside its microVM; run each by itself, or "
+		       "the network of container %s, whose localhost is inside its microVM; run each by "
+		       "itself, or "
 		       "both under another \"isolation\"",
 		       network->peer_id);
 	else if (network->peer_keeps_own_stack && !is_in_pod(rewrite))

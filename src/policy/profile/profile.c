@@ -20,7 +20,8 @@ static const struct {
 
 oci_strings profile_builtin_names(void)
 {
-	static const char *names[] = { DEFAULT_PROFILE, "dev", "service", "strict", "gvisor", "microvm", "wasm", "oci" };
+	static const char *names[] = { DEFAULT_PROFILE, "dev",     "service", "strict",
+				       "gvisor",        "microvm", "wasm",    "oci" };
 
 	return (oci_strings){ names, ARRAY_SIZE(names), 0 };
 }

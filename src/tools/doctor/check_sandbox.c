@@ -14,8 +14,9 @@ void try_sandbox(struct examination *examination)
 {
 	const char *profile =
 		examination->profile.hardened ? examination->profile_choice : BUILTIN_PREFIX DEFAULT_PROFILE;
-	oci_strings words = STRINGS("sandbox", "--inbound=none", "--isolation=namespaces",
-				    "--isolation-engine=none", "--vm-kernel=none", "--vm-accel=kvm", "--", "echo", FINISHED);
+	oci_strings words =
+		STRINGS("sandbox", "--inbound=none", "--isolation=namespaces", "--isolation-engine=none",
+			"--vm-kernel=none", "--vm-accel=kvm", "--", "echo", FINISHED);
 	char *output = NULL;
 	struct error err;
 	int status = call_runtime(examination, examination->state_root, profile, words, &output, &err);

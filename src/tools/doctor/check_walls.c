@@ -76,7 +76,8 @@ static oci_strings engine_flags(const struct settings *settings, const struct en
 	LIST_APPEND(flags, text_format("--isolation-engine=%s", engine->path ?: "none"));
 	if (settings->isolation == ISOLATION_MICROVM) {
 		LIST_APPEND(flags, text_format("--vm-kernel=%s", settings->vm_kernel ?: "none"));
-		LIST_APPEND(flags, text_format("--vm-accel=%s", setting_text(setting_find("vm-accel"), settings)));
+		LIST_APPEND(flags,
+			    text_format("--vm-accel=%s", setting_text(setting_find("vm-accel"), settings)));
 	}
 	return flags;
 }
@@ -94,7 +95,10 @@ static void examine_wall(struct examination *examination, const struct profile *
 
 	if (result == -ENOPKG && !is_wanted) {
 		finding_add(examination, wall->name, VERDICT_OK,
-			    engine.path ? text_format("not available: %s", err.message) : text_format("not installed; it needs the package %s", wall_packages(wall)), NULL);
+			    engine.path ? text_format("not available: %s", err.message)
+					: text_format("not installed; it needs the package %s",
+						      wall_packages(wall)),
+			    NULL);
 	} else if (result < 0) {
 		finding_add(examination, wall->name, verdict,
 			    text_format("the profile \"%s\" cannot run here", profile->name),
