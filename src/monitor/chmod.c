@@ -148,6 +148,20 @@ static int open_start(const struct chmod_request *request)
 	return fd == -ENOENT ? -EBADF : fd;
 }
 
+/* virtiofsd names a file by its number in an open /proc/self/fd. As in read_path, that is taken for the caller's. */
+static void follow_fd_directory(struct chmod_request *request)
+{
+	_cleanup_close_ int start = open_start(request);
+	struct statfs filesystem;
+	uint64_t number;
+
+	if (request->descriptor != AT_FDCWD && !request->flags && parse_uint(request->path, INT_MAX, &number) &&
+	    fstatfs(start, &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC) {
+		request->descriptor = (int)number;
+		request->path[0] = '\0';
+	}
+}
+
 /* The kernel escapes a newline in the process's name, so no line of `status` can be forged. */
 static oci_strings status_field(const char *status, const char *name)
 {
@@ -232,6 +246,7 @@ static int act_as_caller(int listener, const struct seccomp_notif *call)
 	if (permitted)
 		TRY(capabilities_set(permitted, permitted, 0));
 	TRY(read_request(call, &request));
+	follow_fd_directory(&request);
 	TRY(procfs_read(text_format("%s/status", request.task), &status));
 
 	_cleanup_close_ int root = procfs_follow(request.task, "root", O_PATH), start = open_start(&request);

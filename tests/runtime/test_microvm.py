@@ -39,7 +39,7 @@ def by_name(pid):
     return {status(each)["Name"]: each for each in family(pid)}
 
 
-def test_a_container(walled, bundle):
+def test_a_container(hardened, walled, bundle, new_bundle):
     """Its processes, their signals and streams, pause and update."""
     bundle.linux["sysctl"] = {"kernel.shmmax": "1234567"}
     container = walled.start(bundle.shell("echo $$; uname -r; cat /proc/sys/kernel/shmmax; exec probe pause"))
@@ -65,6 +65,7 @@ def test_a_container(walled, bundle):
     call.process.stdout.close()
     assert call.wait().code == 128 + signal.SIGPIPE
     assert "not found" in container.exec("missing").error()
+    assert "is inside its microVM" in hardened.refusal(new_bundle().join(container.pid, "network"))
 
     # The guest's root owns these, and could take the guest over through them.
     paths = "/proc/sysrq-trigger", "/proc/sys/kernel/core_pattern", "/sys/kernel/uevent_seqnum", "/etc/passwd"
@@ -114,7 +115,8 @@ def test_python_and_a_c_build_on_a_workspace(walled, workspace):
 
 def test_dev_drops_the_setuid_bit(hardened, workspace):
     work = workspace.directory(file="")
-    Sandbox(changed(hardened, extends="builtin:dev"))("-w", work, "chmod", "4711", "file")
+    report = Sandbox(changed(hardened, extends="builtin:dev")).report("chmod 4711 file", "-w", work)
+    assert (report["exit_code"], [each["kind"] for each in report["warnings"]]) == (0, ["setuid-dropped"]), report
     assert stat.S_IMODE((work / "file").stat().st_mode) == 0o711
 
 
@@ -238,7 +240,7 @@ def test_what_the_host_lacks_is_named(hardened, walled, bundle, workspace):
 @pytest.mark.root
 @pytest.mark.skipif(not os.path.exists("/dev/kvm"), reason="needs /dev/kvm, whose deadline is the short one")
 def test_a_guest_that_never_answers(hardened, workspace):
-    qemu = workspace.directory() / "bin/qemu"
+    qemu = workspace.directory() / "bin/qemu-system-x86_64"
     qemu.parent.mkdir()
     qemu.write_text("#!/usr/bin/sh\nexec /usr/bin/sleep 999\n")
     qemu.chmod(0o755)
@@ -270,8 +272,6 @@ def test_what_cannot_cross_the_wall_is_refused(hardened, walled, new_bundle, wor
     plain, waiting = hardened.start(new_bundle()), walled.create(new_bundle())
     assert "whose localhost is its own" in walled.refusal(new_bundle().join(plain.pid, "network"))
     assert "start the container first" in waiting.exec("true").error()
-    if host.ROOT:
-        assert "is inside its microVM" in hardened.refusal(new_bundle().join(waiting.pid, "network"))
 
 
 def test_explain_says_that_emulation_is_no_boundary(walled, bundle):

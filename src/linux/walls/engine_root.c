@@ -86,7 +86,7 @@ int engine_root_attach(int tree, const char *path, struct error *err)
 	return target < 0 ? fail_code(err, target, "cannot make %s", path) : mount_attach(tree, target, err);
 }
 
-int engine_root_make(int procfs, struct error *err)
+int engine_root_make(struct error *err)
 {
 	_cleanup_close_ int root = -1, old_root = open("/", O_PATH | O_CLOEXEC),
 			    workload = mount_clone(old_root, true),
@@ -101,8 +101,7 @@ int engine_root_make(int procfs, struct error *err)
 	if (fchdir(root) < 0 || mkdir("tmp", 0755) < 0)
 		return fail_errno(err, "cannot enter its root");
 	TRY(engine_root_attach(workload, ENGINE_ROOTFS, err));
-	TRY(engine_root_attach(own_null, "/dev/null", err));
-	return engine_root_attach(procfs, "/proc", err);
+	return engine_root_attach(own_null, "/dev/null", err);
 }
 
 int engine_root_enter(struct error *err)

@@ -25,8 +25,8 @@ typedef OCI_LIST(struct shown_mount) shown_mounts;
 /* Enters the namespace, and takes the host's kernel filesystems out of it. Parents come first, from "/" on.
  */
 _must_check_ int engine_root_list(shown_mounts *mounts, struct error *err);
-/* Makes it, with /dev/null and with `procfs` at /proc, as the working directory. */
-_must_check_ int engine_root_make(int procfs, struct error *err);
+/* Makes it, with /dev/null, as the working directory. */
+_must_check_ int engine_root_make(struct error *err);
 /* Attaches a detached mount in it, and makes the way there. */
 _must_check_ int engine_root_attach(int tree, const char *path, struct error *err);
 _must_check_ int engine_root_enter(struct error *err);

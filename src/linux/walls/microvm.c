@@ -84,6 +84,18 @@ static int add_kvm(const struct microvm *vm, struct error *err)
 	return chmod(&KVM_DEVICE[1], 0666) < 0 ? fail_errno(err, "cannot make " KVM_DEVICE) : 0;
 }
 
+/* `procfs` has no /proc/sys. The C virtiofsd insists on reading one file there, and then does not use it. */
+static int add_proc(int procfs, struct error *err)
+{
+	static const char most_files[] = "1048576\n";
+	int result = directory_make_all("proc/sys/fs", 0755)
+			     ?: file_replace(AT_FDCWD, "proc/sys/fs/file-max", most_files, sizeof(most_files) - 1, 0444);
+
+	if (result < 0 || symlink("../processes/self", "proc/self") < 0)
+		return fail_code(err, result ?: errno, "cannot make its /proc");
+	return engine_root_attach(procfs, "/processes", err);
+}
+
 int microvm_enter(const struct policy *policy, const struct microvm *vm, const struct process *process,
 		  int procfs, struct error *err)
 {
@@ -101,7 +113,8 @@ int microvm_enter(const struct policy *policy, const struct microvm *vm, const s
 					      (struct mount_attributes){ .set = MOUNT_ATTR_RDONLY }, false);
 	if (result < 0)
 		return fail_code(err, result, "cannot prepare the guest's mounts");
-	TRY(engine_root_make(procfs, err));
+	TRY(engine_root_make(err));
+	TRY(add_proc(procfs, err));
 	for (size_t i = 0; i < vm->host_trees.count; i++)
 		TRY(engine_root_attach(vm->host_trees.items[i], policy->vm.files.host_paths.items[i], err));
 	TRY(add_kvm(vm, err));

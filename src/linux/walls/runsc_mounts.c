@@ -141,7 +141,8 @@ int runsc_enter_root(const struct runsc *runsc, runsc_mounts *mounts, struct err
 	shown_mounts shown = { 0 };
 
 	TRY(engine_root_list(&shown, err));
-	TRY(engine_root_make(runsc->procfs, err));
+	TRY(engine_root_make(err));
+	TRY(engine_root_attach(runsc->procfs, "/proc", err));
 	FOR_EACH (mount, shown)
 		if (!shows_through(mount, shown) && add_mount(mount, mounts, err) < 0)
 			return fail_within(err, "the mount at %s", mount->destination);
