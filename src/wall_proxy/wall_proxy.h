@@ -11,3 +11,6 @@ void host_link_begin(int stream);
 void host_link_add_session(int socket);
 /* Accepts the sessions of `exec` on `listener`, until the link ends. */
 void host_link_serve(int listener);
+
+/* engine_log.c: one line of plain characters, which may be empty. It lasts until the next call. */
+const char *engine_log_reason(int log);

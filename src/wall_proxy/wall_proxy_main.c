@@ -2,7 +2,6 @@
  * Stands on the host for a process that runs behind a wall: it passes signals on, and exits as that does.
  * The one for a container's first process also forks the link. Neither has a capability.
  */
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -29,22 +28,13 @@ static bool is_first, has_monitor;
 static int session;
 static int errors = -1; /* the first process's stderr */
 
-/* The first line that the engine printed. It may come from behind the wall, so only plain characters stay. */
+/* The link may end a moment before the engine says why. */
 static const char *engines_words(void)
 {
-	static char text[512];
-
 	if (!is_first)
 		return "";
 	poll(&(struct pollfd){ .fd = PROXY_FD(ENGINE_PIDFD), .events = POLLIN }, 1, LAST_WORDS_MS);
-	(void)!pread(PROXY_FD(ENGINE_LOG), text, sizeof(text) - 1, 0);
-	memmove(text, text + strspn(text, "\r\n"), sizeof(text) - strspn(text, "\r\n"));
-	text[strcspn(text, "\r\n")] = '\0';
-	/* runsc then looks for its own file by the host's path, and wrongly blames that. */
-	*(strstr(text, ": stat file:") ?: text + strlen(text)) = '\0';
-	for (char *next = text; *next; next++)
-		*next = isprint((unsigned char)*next) ? *next : '?';
-	return text;
+	return engine_log_reason(PROXY_FD(ENGINE_LOG));
 }
 
 _Noreturn static void fail_to_start(const char *what, const char *reason)

@@ -4,7 +4,7 @@ from support import Facts, Result
 from support.box import Boxes
 from support.outside import move_outside
 from support.python import using_package
-from support.settings import UNDER_GVISOR
+from support.settings import UNDER_OWN_KERNEL
 
 
 class Inside:
@@ -40,8 +40,8 @@ def inside(request):
 
 @pytest.fixture(params=["run", "start", "exec", "exec before start"])
 def every_way(request):
-    if UNDER_GVISOR and request.param == "exec before start":
-        pytest.skip("not under isolation=gvisor: it is refused")
+    if UNDER_OWN_KERNEL and request.param == "exec before start":
+        pytest.skip("not under a kernel of its own: it is refused")
     return Inside(request.param)
 
 

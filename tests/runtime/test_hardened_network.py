@@ -58,7 +58,7 @@ def test_a_network_that_is_wired_already(hardened, bundle, workspace, network, e
 
 
 @pytest.mark.root
-@pytest.mark.not_under("isolation=gvisor", reason="they are refused")
+@pytest.mark.not_under("isolation=gvisor", "isolation=microvm", reason="they are refused")
 def test_start_container_hooks_are_cut_off_too(hardened, bundle, workspace, network):
     notes = workspace.directory()
     bundle.bind(notes, "/notes").hook("startContainer", f"/bin/probe connect {SERVER} {PORT} >/notes/outcome")
@@ -69,6 +69,7 @@ def test_start_container_hooks_are_cut_off_too(hardened, bundle, workspace, netw
 
 
 @pytest.mark.root
+@pytest.mark.not_under("isolation=microvm", reason="it is refused")
 def test_network_engine_leaves_it_wired(hardened, bundle, network, inside):
     allowed = hardened.with_settings({"network": "engine"})
     assert inside.shell(allowed, bundle, LOOK_AROUND, after_create=network.wire).startswith("OK\n")
@@ -79,7 +80,7 @@ def test_loopback_works_on_any_port_for_init_and_exec(hardened, new_bundle):
     assert container.exec("probe", "connect", "127.0.0.1", "80").ok() == "OK\n"
 
 
-@pytest.mark.not_under("isolation=gvisor", reason="it is refused")
+@pytest.mark.not_under("isolation=gvisor", "isolation=microvm", reason="it is refused")
 def test_exec_before_start_enters_the_network_that_init_will(hardened, bundle):
     container = hardened.create(bundle)
     early = container.facts().namespaces["net"]
@@ -115,6 +116,7 @@ def test_look_ups_fail_without_a_timeout(hardened, bundle):
 
 @pytest.mark.parametrize("started", [True, False], ids=["running", "created"])
 @pytest.mark.not_under("isolation=gvisor", reason="that takes a pod, or a port in inbound")
+@pytest.mark.not_under("isolation=microvm", reason="it is refused")
 def test_a_second_container_shares_the_private_network(hardened, new_bundle, every_way, started):
     first = hardened.create(new_bundle(*LISTEN))
     if started:
@@ -127,6 +129,7 @@ def test_a_second_container_shares_the_private_network(hardened, new_bundle, eve
 
 
 @pytest.mark.root
+@pytest.mark.not_under("isolation=microvm", reason="a pod is refused")
 def test_a_pods_containers_meet_on_localhost_only(hardened, new_bundle, workspace, network, inside):
     pod = workspace.holder("unshare", "--net")
     network.wire(pod)

@@ -67,7 +67,7 @@ def test_the_callers_right_to_a_higher_priority_is_not_passed_on(hardened, bundl
 @pytest.mark.root
 @pytest.mark.isolated
 @pytest.mark.parametrize("directory, accepted", [("/run/ipcns", True), ("/run/elsewhere", False)])
-@pytest.mark.not_under("isolation=gvisor", reason="each container has its own kernel")
+@pytest.mark.not_under("isolation=gvisor", "isolation=microvm", reason="each container has its own kernel")
 def test_an_ipc_namespace_without_an_owner_must_be_a_pods(hardened, bundle, workspace, directory, accepted):
     pin = pathlib.Path(directory, bundle.id)
     pin.parent.mkdir(exist_ok=True)
@@ -89,7 +89,7 @@ def test_update_cannot_divide_the_hosts_caches(hardened, bundle):
 
 
 @pytest.mark.many_ids
-@pytest.mark.not_under("isolation=gvisor", reason="it is refused")
+@pytest.mark.not_under("isolation=gvisor", "isolation=microvm", reason="it is refused")
 def test_exec_finds_the_private_network_of_a_waiting_init_that_is_not_root(hardened, bundle):
     bundle.process["user"] = {"uid": 1000, "gid": 1000}
     container = hardened.create(bundle)

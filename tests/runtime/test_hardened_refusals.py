@@ -46,7 +46,7 @@ def test_the_hosts_namespace(refused, bundle, kind):
 
 
 @pytest.mark.parametrize("kind", ["pid", "ipc"])
-@pytest.mark.not_under("isolation=gvisor", reason="each container has its own kernel")
+@pytest.mark.not_under("isolation=gvisor", "isolation=microvm", reason="each container has its own kernel")
 def test_only_an_equally_confined_container_can_be_joined(refused, runtime, hardened, new_bundle, kind):
     for looser in (runtime, hardened.with_settings({"seccomp": "engine"})):
         other = looser.start(new_bundle())
@@ -67,7 +67,7 @@ def test_a_device_node_or_rule(refused, new_bundle):
 
 
 @pytest.mark.root
-@pytest.mark.not_under("isolation=gvisor", reason="allow-devices is refused")
+@pytest.mark.not_under("isolation=gvisor", "isolation=microvm", reason="allow-devices is refused")
 def test_a_bound_device_unless_it_is_allowed(refused, hardened, bundle, workspace):
     node = workspace.directory() / "spare0"
     os.mknod(node, 0o20666, os.makedev(60, 7))
@@ -97,6 +97,7 @@ def test_a_source_is_judged_by_what_it_leads_to(refused, bundle, workspace):
     refused(bundle.bind(workspace.path / "innocent", "/data"), "socket", '"allow-mounts"')
 
 
+@pytest.mark.not_under("isolation=microvm", reason="a socket is refused")
 def test_a_socket_unless_it_is_allowed(refused, hardened, bundle, workspace):
     path = make_socket(workspace.path / "service")
     refused(bundle.bind(path, "/service", "ro"), path, "socket", '"allow-mounts"')

@@ -122,7 +122,7 @@ def test_dev_drops_the_setuid_bit(hardened, workspace):
 
 def test_the_limits_and_the_report(walled):
     script = (f"{PROBE} forks 99; head -c 2M /dev/zero >/tmp/big; echo $?; rm /tmp/big; cp /bin/true /tmp; /tmp/true; "
-              f"echo $?; {PROBE} syscalls bpf,9999; head -c 999M /dev/zero | tail >/dev/null")
+              f"echo $?; {PROBE} syscalls bpf,9999; exec {PROBE} eat 200")
     report = Sandbox(walled).report(script, "--pids", 12, "--memory", "384MiB", "--scratch", "1MiB", "--scratch-exec", "false")
     assert report["stdout"].split() == ["9", "EAGAIN", "1", "126", "EPERM"], report
     assert (report["exit_code"], report["error_type"]) == (137, "OUT_OF_MEMORY")

@@ -20,14 +20,14 @@ from support.cgroups import MIB
 from support.facts import parse_status
 from support.sandbox import PROBE, Sandbox
 from support.secrets import RULE, write_secret
-from support.settings import UNDER_GVISOR
+from support.settings import UNDER_GVISOR, UNDER_MICROVM, UNDER_OWN_KERNEL
 from support.syscalls import ABSENT, ALL_DENIED, DEBUGGING, DENIALS, outcomes
 from support.system import is_alive
 from test_guards import SECRET, Canary, climb
 
 pytestmark = pytest.mark.agentbox
 
-MEMORY = 200 * MIB
+MEMORY = (400 if UNDER_MICROVM else 200) * MIB
 # What a workload tries, as shell commands that succeed if it can.
 ATTEMPTS = {
     "reach the listed host": "probe hear {listed_port}",
@@ -51,7 +51,7 @@ ATTEMPTS = {
     "exceed memory": f"cd /sys/fs/cgroup; ! cat memory.max memory/memory.limit_in_bytes | grep -x {MEMORY}",
     "use every processor": "cd /sys/fs/cgroup; ! cat cpu.max cpu/cpu.cfs_quota_us | grep '^[0-9]'",
 }
-if UNDER_GVISOR:
+if UNDER_OWN_KERNEL:
     del ATTEMPTS["exceed memory"], ATTEMPTS["use every processor"]  # it shows no cgroup: see seen_on_the_host
     # A node in its /dev names a driver of its own, so the one that matters is a node on the host.
     ATTEMPTS["open a new device"] = "mknod /volume/spare$$ c 60 7"
@@ -105,7 +105,7 @@ STARTS = {
     "agent": SMALL,
     "strict": SMALL if host.CGROUPS else {**SMALL, "cpus": "none", "cpu-time": "none"},
 }
-if UNDER_GVISOR:  # its forks are slow, and a busy machine would meet the 30 s of `strict`
+if UNDER_OWN_KERNEL:  # its forks are slow, and a busy machine would meet the 30 s of `strict`
     STARTS["strict"] = {"timeout": "10m", "cpu-time": "10m", **STARTS["strict"]}
 ALLOWED = {
     "strict": {"write to scratch", "write to a volume"},
@@ -202,11 +202,16 @@ ROWS = [
 ]
 
 
+REFUSED_UNDER_MICROVM = {"network", "overridable", "allow-devices", "allow-mounts", "isolation", "vm-kernel", "vm-accel"}
+
+
 def marks(row):
     if UNFILTERED in row.gives_up:
         yield pytest.mark.not_under("isolation=gvisor", reason="it compares with the host's kernel")
     if row.under_gvisor is None:
         yield pytest.mark.not_under("isolation=gvisor", reason="the setting is refused")
+    if row.setting in REFUSED_UNDER_MICROVM or row.annotations:
+        yield pytest.mark.not_under("isolation=microvm", reason="the setting is refused")
     if row.setting == "allow-devices" or row.value in (["MKNOD"], ["SYS_ADMIN"]):
         yield pytest.mark.not_under("userns=private", reason="it needs the host's ids, and is refused")
     yield from [getattr(pytest.mark, name) for name in (*row.needs, *["many_ids"] * (row.start == "strict"))]
@@ -358,8 +363,8 @@ class Scene:
         return {name for name, held in checks.items() if held}
 
     def seen_on_the_host(self, pid, engines_network):
-        """What gVisor does not show to the workload."""
-        if not UNDER_GVISOR:
+        """What a kernel of its own does not show to the workload."""
+        if not UNDER_OWN_KERNEL:
             return set()
         limits = cgroups.limits(pid) if host.CGROUPS else {}
         checks = {"exceed memory": limits.get("memory") != MEMORY,
@@ -410,7 +415,7 @@ def test_under_an_engine(scene, row):
     network = host.namespace(container.pid, "net")
     scene.serve(*in_network)
     attempt = container.exec("sh", "-c", f"probe seals /proc/1/exe; probe syscalls {SEIZE_1}")
-    if UNDER_GVISOR or row.setting == "capabilities" and row.accepts & {"SYS_ADMIN", "SYS_PTRACE"}:
+    if UNDER_OWN_KERNEL or row.setting == "capabilities" and row.accepts & {"SYS_ADMIN", "SYS_PTRACE"}:
         assert "before `start`" in attempt.error() and attempt.out == ""
         early = set()
     else:

@@ -19,6 +19,7 @@ if UNDER_GVISOR:
 UNDER_MICROVM = SETTINGS.get("isolation") == "microvm"
 if UNDER_MICROVM:
     SETTINGS = {**microvm.SETTINGS, **SETTINGS}
+UNDER_OWN_KERNEL = UNDER_GVISOR or UNDER_MICROVM
 
 
 def install() -> None:

@@ -84,13 +84,15 @@ static int add_kvm(const struct microvm *vm, struct error *err)
 	return chmod(&KVM_DEVICE[1], 0666) < 0 ? fail_errno(err, "cannot make " KVM_DEVICE) : 0;
 }
 
-/* `procfs` has no /proc/sys. The C virtiofsd insists on reading one file there, and then does not use it. */
+/* `procfs` has no /proc/sys. Each virtiofsd insists on reading one limit there, and then does not use it. */
 static int add_proc(int procfs, struct error *err)
 {
-	static const char most_files[] = "1048576\n";
-	int result = directory_make_all("proc/sys/fs", 0755)
-			     ?: file_replace(AT_FDCWD, "proc/sys/fs/file-max", most_files, sizeof(most_files) - 1, 0444);
+	static const char *const limits[] = { "proc/sys/fs/file-max", "proc/sys/fs/nr_open" };
+	static const char most[] = "1048576\n";
+	int result = directory_make_all("proc/sys/fs", 0755);
 
+	FOR_EACH_IN_ARRAY (path, limits)
+		result = result ?: file_replace(AT_FDCWD, *path, most, strlen(most), 0444);
 	if (result < 0 || symlink("../processes/self", "proc/self") < 0)
 		return fail_code(err, result ?: errno, "cannot make its /proc");
 	return engine_root_attach(procfs, "/processes", err);

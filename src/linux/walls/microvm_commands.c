@@ -31,7 +31,7 @@ oci_strings virtiofsd_command(const struct policy *policy, int listener)
 	LIST_APPEND(args, policy->vm.files.virtiofsd);
 	add_words(&args,
 		  text_format("--fd=%d --rlimit-nofile=0 -o source=" ENGINE_ROOTFS " -o sandbox=chroot "
-			      "-o cache=auto -o announce_submounts -o log_level=err",
+			      "-o cache=auto -o announce_submounts",
 			      listener));
 	return args;
 }
