@@ -148,15 +148,17 @@ static int open_start(const struct chmod_request *request)
 	return fd == -ENOENT ? -EBADF : fd;
 }
 
-/* virtiofsd names a file by its number in an open /proc/self/fd. As in read_path, that is taken for the caller's. */
+/* virtiofsd names a file by its number in an open /proc/self/fd. As in read_path, that is taken for the
+ * caller's. */
 static void follow_fd_directory(struct chmod_request *request)
 {
 	_cleanup_close_ int start = open_start(request);
 	struct statfs filesystem;
 	uint64_t number;
 
-	if (request->descriptor != AT_FDCWD && !request->flags && parse_uint(request->path, INT_MAX, &number) &&
-	    fstatfs(start, &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC) {
+	if (request->descriptor != AT_FDCWD && !request->flags &&
+	    parse_uint(request->path, INT_MAX, &number) && fstatfs(start, &filesystem) == 0 &&
+	    filesystem.f_type == PROC_SUPER_MAGIC) {
 		request->descriptor = (int)number;
 		request->path[0] = '\0';
 	}

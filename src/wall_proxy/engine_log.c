@@ -7,7 +7,8 @@
 /* The two programs named virtiofsd have no option in common that keeps these back. */
 static bool is_progress(const char *line)
 {
-	return strstr(line, " INFO ") || strstr(line, " WARN ") || strncmp(line, "virtio_", 7) == 0 || strncmp(line, "fv_queue", 8) == 0;
+	return strstr(line, " INFO ") || strstr(line, " WARN ") || strncmp(line, "virtio_", 7) == 0 ||
+	       strncmp(line, "fv_queue", 8) == 0;
 }
 
 const char *engine_log_reason(int log)

@@ -9,7 +9,9 @@
 #include "protocol/wall_messages.h"
 
 /* A guest that fails must end QEMU, after one line on its console. */
-#define KERNEL_OPTIONS "console=ttyS0 quiet edd=off loglevel=1 printk.time=0 panic=-1 oops=panic reboot=t cryptomgr.notests"
+#define KERNEL_OPTIONS                                                                       \
+	"console=ttyS0 quiet edd=off loglevel=1 printk.time=0 panic=-1 oops=panic reboot=t " \
+	"cryptomgr.notests"
 #define CALIBRATION_NS 5000000
 
 static void add_words(oci_strings *args, const char *line)

@@ -29,12 +29,14 @@ int apparmor_check_profile(const struct profile *profile, struct error *err)
 					    "AppArmor keeps %s from an ordinary user's sandbox on this host; "
 					    "take it out of \"capabilities\", or run the sandbox as root",
 					    *name));
-	if (profile->settings.isolation == ISOLATION_GVISOR)
+	if (profile->settings.isolation == ISOLATION_GVISOR ||
+	    profile->settings.isolation == ISOLATION_MICROVM)
 		return fail_as(err, ERROR_REFUSAL,
 			       fail(err, EPERM,
-				    "AppArmor keeps user namespaces, which runsc needs, from an ordinary "
+				    "AppArmor keeps user namespaces, which %s needs, from an ordinary "
 				    "user's sandbox on this host; run the sandbox as root, or choose another "
-				    "\"isolation\""));
+				    "\"isolation\"",
+				    profile->settings.isolation == ISOLATION_GVISOR ? "runsc" : "virtiofsd"));
 	return 0;
 }
 
