@@ -47,7 +47,20 @@ check-gvisor: all tests/probe/probe
 	done; \
 	AGENTBOX_TEST_FILES='$(WALL_ENGINE_TESTS)' $(RUN_SUITE) engines -k '$(GVISOR_SAMPLE)' $(PYTEST_FLAGS) && exit $$status
 
-.PHONY: check-gvisor check-runtime check-rootless check-engines check-clients check-upgrade check-walls
+# Each boot takes seconds on an emulated processor, so the promises get a sample here too.
+MICROVM_SAMPLE = test_under_an_engine[agent] or test_only_the_scratch_directories_are_writable[run]
+
+check-microvm: all tests/probe/probe
+	$(AM_V_at)test -n "$$AGENTBOX_TEST_KERNELS" || AGENTBOX_TEST_KERNELS=$$($(srcdir)/tests/microvm/install-kernels) || exit; \
+	export AGENTBOX_TEST_KERNELS AGENTBOX_TEST_DEADLINE=120; status=0; echo "Under isolation=microvm:"; \
+	AGENTBOX_TEST_FILES=test_microvm.py $(RUN_SUITE) runtime $(PYTEST_FLAGS) || status=1; \
+	AGENTBOX_TEST_FILES=test_docker_microvm.py $(RUN_SUITE) engines $(PYTEST_FLAGS) >microvm.log 2>&1 & \
+	AGENTBOX_TEST_FILES=test_microvm.py $(RUN_SUITE) rootless -k 'test_a_box or c_build' $(PYTEST_FLAGS) || status=1; \
+	AGENTBOX_TEST_SETTINGS=isolation=microvm AGENTBOX_TEST_FILES='$(WALL_RUNTIME_TESTS)' \
+		$(RUN_SUITE) runtime -k '$(MICROVM_SAMPLE)' $(PYTEST_FLAGS) || status=1; \
+	wait $$! || status=1; cat microvm.log; rm -f microvm.log; exit $$status
+
+.PHONY: check-gvisor check-microvm check-runtime check-rootless check-engines check-clients check-upgrade check-walls
 
 EXTRA_DIST += \
 	tests/conftest.py tests/engines/debian-root tests/engines/small-images tests/isolated tests/pytest.ini \

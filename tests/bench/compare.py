@@ -13,6 +13,7 @@ from pathlib import Path
 
 import box_cases  # noqa: F401 (it adds to CASES)
 import gvisor_cases  # noqa: F401
+import microvm_cases  # noqa: F401
 from cases import CASES, Case, Stage
 from chart import draw
 from contenders import Contender, make_image, without_daemon
@@ -69,7 +70,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="also draw the main cases, as SVG")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; or boxes, or gvisor")
     options = parser.parse_args()
-    names = options.cases or [name for name in CASES if name != "systemd"]
+    names = options.cases or [name for name in CASES if name not in ("systemd", "microvm")]
     if prefix := GROUPS.get(" ".join(names)):
         names = [name for name in CASES if name.startswith(prefix)]
 

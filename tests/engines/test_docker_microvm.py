@@ -15,9 +15,11 @@ def profile(dockerd):
 
 
 def test_a_terminal_exec_a_volume_cp_and_stop(docker, volume):
-    container = docker.start("--tty", "--init", "--env=NAME=value", f"--volume={volume}:/data", "busybox", "sh", "-c",
-                             "trap 'exit 3' TERM; test -t 0 && uname -r >/data/kernel; sleep 999 & wait", runtime=RUNTIME)
-    assert docker.output("exec", "--tty", container, "sh", "-c", "test -t 0 && echo $NAME").split() == ["value"]
+    script = "trap 'exit 3' TERM; test -t 0 && uname -r >/data/kernel; sleep 999 & wait"
+    container = docker.start("--tty", "--init", "--env=NAME=value", f"--volume={volume}:/data", "busybox",
+                             "sh", "-c", script, runtime=RUNTIME)
+    said = docker.output("exec", "--tty", container, "sh", "-c", "test -t 0 && echo $NAME")
+    assert said.split() == ["value"]
     docker("exec", "--interactive", container, "sh", "-c", "cat >/data/new", input="made").ok()
     docker("cp", volume / "new", f"{container}:/tmp/copy").ok()
     docker.shell(container, "cat /tmp/copy /data/kernel >/tmp/both")

@@ -1,4 +1,4 @@
-"""`isolation: microvm`, on an emulated processor. A boot takes seconds, so each test asks much of one guest."""
+"""`isolation: microvm`, on an emulated processor. A boot takes seconds, so a test asks much of one guest."""
 import json
 import os
 import re
@@ -32,7 +32,8 @@ def walled(hardened):
 
 
 def changed(runtime, **settings):
-    return runtime.with_settings({**SETTINGS, **{key.replace("_", "-"): value for key, value in settings.items()}})
+    changes = {key.replace("_", "-"): value for key, value in settings.items()}
+    return runtime.with_settings(SETTINGS | changes)
 
 
 def by_name(pid):
@@ -94,7 +95,8 @@ def test_qemu_and_virtiofsd_are_confined_and_their_end_is_the_containers(hardene
         assert host.namespace(pid, "net") != host.namespace("self", "net")
     qemu, virtiofsd = processes["qemu-system-x86"], processes["virtiofsd"]
     assert int(status(qemu)["CapPrm"], 16) == 0 and status(qemu)["Uid"] != status(virtiofsd)["Uid"]
-    assert os.listdir(f"/proc/{qemu}/root/rootfs") == [] and not Path(f"/proc/{qemu}/root/etc/passwd").exists()
+    assert os.listdir(f"/proc/{qemu}/root/rootfs") == []
+    assert not Path(f"/proc/{qemu}/root/etc/passwd").exists()
     os.kill(virtiofsd, signal.SIGKILL)
     assert container.wait() == 128 + signal.SIGKILL
 
@@ -103,27 +105,30 @@ def test_python_and_a_c_build_on_a_workspace(walled, workspace):
     work = workspace.directory(**{".env": "secret\n", "main.c": 'int puts(); int main() { puts("built"); }'})
     for path in (work, *work.iterdir()) if host.ROOT else ():
         os.chown(path, 1234, 1234)
-    script = ("cc main.c -o made && ./made; python3 -Sc 'print(6 * 7)' >answer; cat answer .env; mv .env moved; "
-              f"chmod 4755 made; {PROBE} open c /usr/new /tmp/new; exit 3")
+    script = ("cc main.c -o made && ./made; python3 -Sc 'print(6 * 7)' >answer; cat answer .env; "
+              f"mv .env moved; chmod 4755 made; {PROBE} open c /usr/new /tmp/new; exit 3")
     report = Sandbox(walled).report(script, "-w", work, "--hide", work / ".env")
     assert (report["exit_code"], report["stdout"].split()) == (3, ["built", "42", "EROFS", "OK"]), report
     assert denials(report) == {syscall("fchmodat"): 1}
     made = (work / "made").stat()
-    assert (made.st_uid, made.st_gid, made.st_mode & stat.S_ISUID) == (work.stat().st_uid, work.stat().st_gid, 0)
+    assert (made.st_uid, made.st_gid) == (work.stat().st_uid, work.stat().st_gid)
+    assert not made.st_mode & stat.S_ISUID
     assert (work / ".env").read_text() == "secret\n"
 
 
 def test_dev_drops_the_setuid_bit(hardened, workspace):
     work = workspace.directory(file="")
     report = Sandbox(changed(hardened, extends="builtin:dev")).report("chmod 4711 file", "-w", work)
-    assert (report["exit_code"], [each["kind"] for each in report["warnings"]]) == (0, ["setuid-dropped"]), report
+    assert report["exit_code"] == 0, report
+    assert [each["kind"] for each in report["warnings"]] == ["setuid-dropped"]
     assert stat.S_IMODE((work / "file").stat().st_mode) == 0o711
 
 
 def test_the_limits_and_the_report(walled):
-    script = (f"{PROBE} forks 99; head -c 2M /dev/zero >/tmp/big; echo $?; rm /tmp/big; cp /bin/true /tmp; /tmp/true; "
-              f"echo $?; {PROBE} syscalls bpf,9999; exec {PROBE} eat 200")
-    report = Sandbox(walled).report(script, "--pids", 12, "--memory", "384MiB", "--scratch", "1MiB", "--scratch-exec", "false")
+    script = (f"{PROBE} forks 99; head -c 2M /dev/zero >/tmp/big; echo $?; rm /tmp/big; "
+              f"cp /bin/true /tmp; /tmp/true; echo $?; {PROBE} syscalls bpf,9999; exec {PROBE} eat 200")
+    report = Sandbox(walled).report(script, "--pids", 12, "--memory", "384MiB", "--scratch", "1MiB",
+                                    "--scratch-exec", "false")
     assert report["stdout"].split() == ["9", "EAGAIN", "1", "126", "EPERM"], report
     assert (report["exit_code"], report["error_type"]) == (137, "OUT_OF_MEMORY")
     assert denials(report).keys() == {limit("pids"), limit("memory"), syscall("bpf")}
@@ -136,7 +141,8 @@ def test_a_box(walled, workspace):
         port = free.getsockname()[1]
     server = workspace.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     server.settimeout(DEADLINE)
-    box = boxes.new("-w", work, "--inbound", f"{port}:8000", "--allow-hosts", f"127.0.0.1:{server.getsockname()[1]}")
+    box = boxes.new("-w", work, "--inbound", f"{port}:8000",
+                    "--allow-hosts", f"127.0.0.1:{server.getsockname()[1]}")
 
     stalled = box.spawn("exec", "--", "cat", "/dev/zero", stdout=subprocess.PIPE)
     assert stalled.process.stdout.read(1) == b"\0"
@@ -153,7 +159,8 @@ def test_a_box(walled, workspace):
     assert (here / "back").read_bytes() == (here / "sent").read_bytes()
 
     terminal, options = Terminal.open(workspace.cleanup)
-    call = box.spawn("exec", "--", "sh", "-c", "echo ready >/dev/tty; read line; stty size; exec sleep 999", **options)
+    script = "echo ready >/dev/tty; read line; stty size; exec sleep 999"
+    call = box.spawn("exec", "--", "sh", "-c", script, **options)
     terminal.expect("ready\n")
     terminal.resize(31, 97)
     wait_for(lambda: box.shell("stty size </dev/pts/0").out == "31 97\n", "the new size")
@@ -183,17 +190,19 @@ def test_allow_hosts_and_secrets(walled, site):
 
 
 def test_a_guest_that_panics(hardened, bundle):
-    bundle.grant("CAP_SYS_ADMIN").shell("busybox mount -t proc proc /tmp; echo c >/tmp/sysrq-trigger; sleep 999")
+    bundle.grant("CAP_SYS_ADMIN")
+    bundle.shell("busybox mount -t proc proc /tmp; echo c >/tmp/sysrq-trigger; sleep 999")
     result = changed(hardened, capabilities=["SYS_ADMIN"], allow_syscalls=["mount"], pids="none").run(bundle)
-    assert result.code == 128 + signal.SIGKILL and re.fullmatch("agentbox: .*Kernel panic.*\n", result.err), result
+    assert result.code == 128 + signal.SIGKILL, result
+    assert re.fullmatch("agentbox: .*Kernel panic.*\n", result.err), result
 
 
 @pytest.fixture
 def kernel_copy(workspace):
     """The cloud kernel with the network card's modules alone; and their directory."""
     top, modules = workspace.directory(), Path("usr/lib/modules") / release()
-    for path in [CLOUD.resolve(), *(KERNELS / modules).glob("modules.*"),
-                 *(path for path in (KERNELS / modules).rglob("*.ko*") if re.search("failover|virtio_net", path.name))]:
+    card = [*(KERNELS / modules).rglob("*failover*.ko*"), *(KERNELS / modules).rglob("virtio_net.ko*")]
+    for path in [CLOUD.resolve(), *(KERNELS / modules).glob("modules.*"), *card]:
         (top / path.relative_to(KERNELS)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, top / path.relative_to(KERNELS))
     return top / CLOUD.resolve().relative_to(KERNELS), top / modules
@@ -229,10 +238,12 @@ def test_what_the_host_lacks_is_named(hardened, walled, bundle, workspace):
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(unusable))
     unusable.chmod(0o600)
-    assert "needs /dev/kvm" in covering(changed(hardened, vm_accel="kvm"), unusable, "/dev/kvm").refusal(bundle)
+    without_kvm = covering(changed(hardened, vm_accel="kvm"), unusable, "/dev/kvm")
+    assert "needs /dev/kvm" in without_kvm.refusal(bundle)
     places = "/usr/lib/qemu/virtiofsd", "/usr/libexec/virtiofsd"
     assert "the package virtiofsd" in covering(walled, unusable, *places).refusal(bundle)
-    assert "the package qemu-system-x86" in covering(walled, unusable, "/usr/bin/qemu-system-x86_64").refusal(bundle)
+    without_qemu = covering(walled, unusable, "/usr/bin/qemu-system-x86_64")
+    assert "the package qemu-system-x86" in without_qemu.refusal(bundle)
     without_kernel = covering(changed(hardened, vm_kernel="none"), workspace.directory(), "/boot")
     assert "the package linux-image-cloud-amd64" in without_kernel.refusal(bundle)
 
@@ -268,16 +279,19 @@ def test_what_cannot_cross_the_wall_is_refused(hardened, walled, new_bundle, wor
         server.bind(str(path))
     allowing = changed(hardened, allow_mounts=[str(path)])
     assert "cannot reach the host's sockets" in allowing.refusal(new_bundle().bind(path, "/socket"))
-    assert "a startContainer hook under a microVM" in walled.refusal(new_bundle().hook("startContainer", "true"))
+    hooked = new_bundle().hook("startContainer", "true")
+    assert "a startContainer hook under a microVM" in walled.refusal(hooked)
     plain, waiting = hardened.start(new_bundle()), walled.create(new_bundle())
     assert "whose localhost is its own" in walled.refusal(new_bundle().join(plain.pid, "network"))
     assert "start the container first" in waiting.exec("true").error()
 
 
 def test_explain_says_that_emulation_is_no_boundary(walled, bundle):
-    assert "for tests: QEMU does not make it a security boundary" in walled("explain", "--bundle", bundle.save()).ok()
+    explained = walled("explain", "--bundle", bundle.save()).ok()
+    assert "for tests: QEMU does not make it a security boundary" in explained
 
 
 def test_doctor_boots_one(walled):
-    [check] = [each for each in json.loads(walled("doctor", "--json").out)["checks"] if each["name"] == "microvm"]
+    checks = json.loads(walled("doctor", "--json").out)["checks"]
+    [check] = [each for each in checks if each["name"] == "microvm"]
     assert check["status"] == "ok" and "a sandbox ran behind" in json.dumps(check), check

@@ -166,7 +166,8 @@ def test_a_user_has_profiles_of_their_own(user):
     assert [(row["name"], row["hardened"], row["file"]) for row in rows] == [
         ("agent", True, f"{own}/agent.json"), ("dev", True, None), ("service", True, None),
         ("strict", True, f"{own}/strict.json"), ("gvisor", True, None), ("microvm", True, None),
-        ("wasm", True, None), ("oci", False, None), ("broken", None, None), ("team", True, f"{own}/team.json")]
+        ("wasm", True, None), ("oci", False, None), ("broken", None, None),
+        ("team", True, f"{own}/team.json")]
     assert 'the nearest is "pids"' in runtime("profile", "list").ok()
 
 

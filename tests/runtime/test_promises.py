@@ -202,7 +202,8 @@ ROWS = [
 ]
 
 
-REFUSED_UNDER_MICROVM = {"network", "overridable", "allow-devices", "allow-mounts", "isolation", "vm-kernel", "vm-accel"}
+REFUSED_UNDER_MICROVM = {"network", "overridable", "allow-devices", "allow-mounts", "isolation",
+                         "vm-kernel", "vm-accel"}
 
 
 def marks(row):
