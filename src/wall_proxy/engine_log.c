@@ -19,7 +19,7 @@ const char *engine_log_reason(int log)
 
 	text[length < 0 ? 0 : length] = '\0';
 
-	char *line = strtok_r(text, "\r\n", &rest);
+	char *line = strtok_r(strstr(text, "Kernel panic") ?: text, "\r\n", &rest);
 
 	while (line && is_progress(line))
 		line = strtok_r(NULL, "\r\n", &rest);

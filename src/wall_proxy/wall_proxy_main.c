@@ -75,6 +75,11 @@ static void let_go_of_streams(void)
 		errors = dup(STDERR_FILENO);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		dup2(PROXY_FD(SETUP), fd);
+}
+
+/* The monitor kills the container when these end, so we hold them while there may be a failure to tell. */
+static void let_go_of_monitor(void)
+{
 	if (has_monitor) {
 		close(PROXY_FD(FROM_MONITOR));
 		close(PROXY_FD(TO_MONITOR));
@@ -89,6 +94,7 @@ static bool fork_link(int first_session)
 	if (child == 0) {
 		close(session);
 		close(errors);
+		let_go_of_monitor();
 		close(HELPER_CHANNEL);
 		if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 			setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
@@ -195,6 +201,7 @@ int main(void)
 				    { .fd = signals, .events = POLLIN } };
 
 	await_start(watched);
+	let_go_of_monitor();
 	for (;;) {
 		if (poll(watched, ARRAY_SIZE(watched), -1) < 0 && errno != EINTR)
 			return 1;

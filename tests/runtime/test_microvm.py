@@ -131,7 +131,7 @@ def test_the_limits_and_the_report(walled):
                                     "--scratch-exec", "false")
     assert report["stdout"].split() == ["9", "EAGAIN", "1", "126", "EPERM"], report
     assert (report["exit_code"], report["error_type"]) == (137, "OUT_OF_MEMORY")
-    assert denials(report).keys() == {limit("pids"), limit("memory"), syscall("bpf")}
+    assert denials(report).keys() == {limit("pids"), limit("memory"), limit("scratch"), syscall("bpf")}
 
 
 def test_a_box(walled, workspace):

@@ -77,11 +77,19 @@ static bool write_map(const char *path, uint32_t id)
 	return fd >= 0 && dprintf(fd, "%u 0 1\n", id) > 0 && close(fd) == 0;
 }
 
+/* Linux takes a gid map from a process without privilege only after this. gVisor has no such file. */
+static bool deny_setgroups(void)
+{
+	int fd = open("/proc/self/setgroups", O_WRONLY | O_CLOEXEC);
+
+	return fd >= 0 && dprintf(fd, "deny") > 0 && close(fd) == 0;
+}
+
 static bool map_ids(const struct wall_setup *setup)
 {
 	return setresuid(0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) == 0 &&
 	       unshare(CLONE_NEWUSER) == 0 && write_map("/proc/self/uid_map", setup->uid) &&
-	       write_map("/proc/self/gid_map", setup->gid);
+	       (in_gvisor || deny_setgroups()) && write_map("/proc/self/gid_map", setup->gid);
 }
 
 static bool set_capabilities(const struct wall_setup *setup)
