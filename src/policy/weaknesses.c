@@ -183,8 +183,10 @@ static unsigned weak_syscalls(const struct policy *policy)
 		      !text_equal(engine->default_action, "SCMP_ACT_LOG");
 
 	/* QEMU does not make an emulated processor a boundary. */
-	if (policy->isolation != ISOLATION_NAMESPACES &&
-	    policy->profile->settings.vm_accel != VM_ACCEL_EMULATED)
+	bool is_emulated = policy->isolation == ISOLATION_MICROVM &&
+			   policy->profile->settings.vm_accel == VM_ACCEL_EMULATED;
+
+	if (policy->isolation != ISOLATION_NAMESPACES && !is_emulated)
 		return 0;
 	return WEAK_HOST_KERNEL |
 	       when(!policy->syscalls.enforced, WEAK_NO_ALLOW_LIST | when(!denies, WEAK_NO_FILTER));

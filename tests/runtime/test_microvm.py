@@ -295,3 +295,10 @@ def test_doctor_boots_one(walled):
     checks = json.loads(walled("doctor", "--json").out)["checks"]
     [check] = [each for each in checks if each["name"] == "microvm"]
     assert check["status"] == "ok" and "a sandbox ran behind" in json.dumps(check), check
+
+
+def test_a_stored_policy(hardened):
+    shutil.copytree(host.TESTS / "fixtures/microvm-1", hardened.root, copy_function=shutil.copyfile)
+    assert json.loads(hardened("explain", "--json", "walled").ok())["isolation"]["name"] == "microvm"
+    assert "boots /opt/kernel/boot/vmlinuz" in hardened("explain", "walled").ok()
+    hardened("delete", "walled").ok()

@@ -57,7 +57,7 @@ def test_what_a_wall_cannot_enforce_is_refused_and_explained(hardened, bundle, w
         {"isolation": "namespaces", "isolation-engine": str(engine)}).refusal(bundle)
 
 
-@pytest.mark.parametrize("wall", ["namespaces", "gvisor", "wasm"])
+@pytest.mark.parametrize("wall", ["namespaces", "gvisor", "microvm", "wasm"])
 def test_every_setting_has_a_row(hardened, bundle, wall):
     runtime = hardened.with_settings({"isolation": wall})
     rows = json.loads(runtime("explain", "--json", "--bundle", bundle.save()).out)["isolation"]["settings"]

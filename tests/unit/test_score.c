@@ -39,7 +39,8 @@ static const struct ladder {
 	{ "volume-owner", "keep map" },
 	{ "overridable", "none pids pids,network" },
 	{ "user", "65534 7 engine" },
-	{ "isolation", "gvisor microvm wasm namespaces" },
+	{ "isolation", "gvisor wasm namespaces" },
+	{ "isolation", "microvm namespaces" }, /* when it is emulated, it is below the other walls */
 	{ "isolation-engine", "none" },
 	{ "vm-kernel", "none" },
 	{ "vm-accel", "kvm emulated" },

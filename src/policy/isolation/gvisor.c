@@ -37,6 +37,8 @@ static const struct wall_setting settings[] = {
 	{ .key = "userns" },
 	{ .key = "isolation" },
 	{ .key = "isolation-engine", .how = "it names runsc" },
+	{ .key = "vm-kernel" },
+	{ .key = "vm-accel" },
 	{ .key = "capabilities", .how = "the process's capability sets in gVisor" },
 	{ .key = "seccomp", .how = "a seccomp filter in gVisor, which cannot report what it denies" },
 	{ .key = "allow-syscalls", .how = "a seccomp filter in gVisor" },

@@ -24,6 +24,8 @@ static const struct wall_setting settings[] = {
 	{ .key = "userns", .how = "a user namespace" },
 	{ .key = "isolation", .how = "the profile" },
 	{ .key = "isolation-engine", .how = "there is no engine to choose", .only = "none" },
+	{ .key = "vm-kernel", .how = "there is no virtual machine", .only = "none" },
+	{ .key = "vm-accel", .how = "there is no virtual machine", .only = "kvm" },
 	{ .key = "capabilities", .how = "the process's capability sets" },
 	{ .key = "seccomp", .how = "a seccomp filter" },
 	{ .key = "allow-syscalls", .how = "a seccomp filter" },

@@ -36,6 +36,8 @@ static const struct wall_setting settings[] = {
 	{ .key = "isolation" },
 	{ .key = "isolation-engine",
 	  .how = "it is bound read-only, with its libraries, in a root of its own" },
+	{ .key = "vm-kernel" },
+	{ .key = "vm-accel" },
 	{ .key = "capabilities", .how = "the engine's capability sets" },
 	{ .key = "seccomp", .how = "a seccomp filter on the engine" },
 	{ .key = "allow-syscalls", .how = "a seccomp filter on the engine" },
