@@ -69,7 +69,7 @@ liblinux_a_SOURCES = \
 	src/linux/walls/engine_root.c src/linux/walls/engine_root.h \
 	src/linux/walls/engine_users.c \
 	src/linux/walls/initramfs.c \
-	src/linux/walls/microvm.c src/linux/walls/microvm.h \
+	src/linux/walls/microvm.h src/linux/walls/microvm_launch.c \
 	src/linux/walls/microvm_boot_list.c \
 	src/linux/walls/microvm_commands.c \
 	src/linux/walls/runsc.c src/linux/walls/runsc.h \

@@ -175,8 +175,10 @@ static int remove_staged(const void *argument, int *fd, struct error *err)
 	int result = tree_remove(staged->data->dir, staged->place);
 
 	(void)fd;
-	return result < 0 ? fail_code(err, result, "cannot remove %s/%s", staged->data->path, staged->place)
-			  : 0;
+	/* A sweep and the directory's owner can both come to remove it. */
+	if (result < 0 && result != -ENOENT)
+		return fail_code(err, result, "cannot remove %s/%s", staged->data->path, staged->place);
+	return 0;
 }
 
 /* Nothing says whose files are in it, so subordinate ids are mapped only once they prove to be needed. */

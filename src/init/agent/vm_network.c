@@ -15,7 +15,7 @@
 #define MAX_FORWARDS 1280
 
 static struct pollfd listeners[MAX_FORWARDS];
-static struct forward {
+static struct guest_forward {
 	uint16_t to;
 	bool is_inbound;
 } forwards[MAX_FORWARDS];
@@ -70,7 +70,7 @@ static uint16_t port_of(const char *text)
 	return (uint16_t)strtoul(text, NULL, 10);
 }
 
-static bool add_forward(union address from, struct forward forward)
+static bool add_forward(union address from, struct guest_forward forward)
 {
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
@@ -85,13 +85,14 @@ static bool add_forward(union address from, struct forward forward)
 bool vm_forward_in(const char *port, const char *to)
 {
 	return add_forward(address_of(VM_GUEST_ADDRESS, port_of(port)),
-			   (struct forward){ .to = port_of(to), .is_inbound = true });
+			   (struct guest_forward){ .to = port_of(to), .is_inbound = true });
 }
 
 bool vm_forward_out(const char *port, const char *unused)
 {
 	(void)unused;
-	return add_forward(address_of(LOOPBACK, port_of(port)), (struct forward){ .to = port_of(port) });
+	return add_forward(address_of(LOOPBACK, port_of(port)),
+			   (struct guest_forward){ .to = port_of(port) });
 }
 
 /* A client looks local only if it was. QEMU shows one from the container's loopback as the host's address. */
@@ -134,7 +135,7 @@ _Noreturn static void copy(int from, int to)
 }
 
 /* One process for each direction. They are the workload's doing, so the OOM killer may take them. */
-_Noreturn static void carry(int client, const union address *from, const struct forward *forward)
+_Noreturn static void carry(int client, const union address *from, const struct guest_forward *forward)
 {
 	int score = openat(vm_home, "proc/self/oom_score_adj", O_WRONLY);
 	int server = forward->is_inbound ? connect_inbound(forward->to, from) : connect_outbound(forward->to);
