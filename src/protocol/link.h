@@ -105,7 +105,7 @@ extern size_t link_channel_limit; /* no slot from here up is in use */
 
 /* link.c: the stream. Running out of memory ends the process. */
 
-void link_begin(int stream, const struct link_side *side);
+void link_begin(int fd, const struct link_side *side);
 void link_send(enum link_frame_type type, uint32_t channel, uint32_t value, const void *payload,
 	       size_t length);
 /* Waits once, also for the caller's `others`, and moves what can be moved. False when the link has ended. */

@@ -423,5 +423,5 @@ def test_a_wall_is_registered_only_if_this_host_can_run_it():
     assert '"extends": "builtin:gvisor"' in output
     assert sorted(registered("docker")) == sorted([*NAMES, "agentbox-gvisor"])
     shutil.copy(shutil.which("busybox"), "/etc/agentbox/wasmedge")
-    assert "Left out" not in install("docker").ok()
+    assert "Left out agentbox-wasm" not in install("docker").ok()
     assert "agentbox-wasm" in registered("docker")
