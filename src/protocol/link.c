@@ -25,9 +25,9 @@ static size_t arrived;
 
 void link_begin(int fd, const struct link_side *side)
 {
-	FOR_EACH_CHANNEL(channel)
-	if (channel->id)
-		link_channel_remove(channel);
+	FOR_EACH_CHANNEL (channel)
+		if (channel->id)
+			link_channel_remove(channel);
 	stream = fd;
 	link_side = side;
 	arrived = queue.start = queue.end = 0;
@@ -135,8 +135,8 @@ bool link_turn(struct pollfd *others, size_t count, int timeout_ms)
 	static struct pollfd watched[1 + MOST_OTHERS + LINK_MAX_CHANNELS];
 	struct pollfd *of_channels = watched + 1 + count;
 
-	FOR_EACH_CHANNEL(channel)
-	link_channel_move(channel, 0);
+	FOR_EACH_CHANNEL (channel)
+		link_channel_move(channel, 0);
 	if (count > MOST_OTHERS || !write_stream())
 		return false;
 

@@ -49,9 +49,9 @@ struct link_channel *link_channel_add(uint32_t id, enum link_kind kind, uint64_t
 
 struct link_channel *link_channel_find(uint32_t id)
 {
-	FOR_EACH_CHANNEL(channel)
-	if (id && channel->id == id)
-		return channel;
+	FOR_EACH_CHANNEL (channel)
+		if (id && channel->id == id)
+			return channel;
 	return NULL;
 }
 

@@ -92,11 +92,11 @@ static struct link_channel *find_same_output(uint64_t group, const struct stat *
 {
 	struct stat other;
 
-	FOR_EACH_CHANNEL(channel)
-	if (channel->id && channel->group == group && channel->kind == LINK_BYTES_OUT &&
-	    fstat(channel->fd, &other) == 0 && other.st_dev == status->st_dev &&
-	    other.st_ino == status->st_ino)
-		return channel;
+	FOR_EACH_CHANNEL (channel)
+		if (channel->id && channel->group == group && channel->kind == LINK_BYTES_OUT &&
+		    fstat(channel->fd, &other) == 0 && other.st_dev == status->st_dev &&
+		    other.st_ino == status->st_ino)
+			return channel;
 	return NULL;
 }
 
@@ -234,11 +234,11 @@ static bool check_terminals(void)
 {
 	bool has_any = false;
 
-	FOR_EACH_CHANNEL(channel)
-	if (channel->id && channel->kind == LINK_PTY && channel->reads) {
-		check_size(channel);
-		has_any = true;
-	}
+	FOR_EACH_CHANNEL (channel)
+		if (channel->id && channel->kind == LINK_PTY && channel->reads) {
+			check_size(channel);
+			has_any = true;
+		}
 	return has_any;
 }
 

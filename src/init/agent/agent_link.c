@@ -89,11 +89,11 @@ static bool take_packet(const struct link_frame *frame, struct link_channel *cha
 
 static void close_given(uint64_t group)
 {
-	FOR_EACH_CHANNEL(channel)
-	if (channel->id && channel->group == group && channel->given >= 0) {
-		close(channel->given);
-		channel->given = -1;
-	}
+	FOR_EACH_CHANNEL (channel)
+		if (channel->id && channel->group == group && channel->given >= 0) {
+			close(channel->given);
+			channel->given = -1;
+		}
 }
 
 static void set_terminal(const struct link_frame *frame, const struct link_channel *pty, const char *payload)

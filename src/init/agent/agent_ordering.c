@@ -27,8 +27,7 @@ static bool is_output(const struct link_channel *channel, uint64_t group)
 
 static void mark_output(uint64_t group)
 {
-	FOR_EACH_CHANNEL(channel)
-	{
+	FOR_EACH_CHANNEL (channel) {
 		int unread = PTY_CAPACITY;
 
 		if (is_output(channel, group) &&
@@ -39,8 +38,7 @@ static void mark_output(uint64_t group)
 
 static bool is_flushed(uint64_t group)
 {
-	FOR_EACH_CHANNEL(channel)
-	{
+	FOR_EACH_CHANNEL (channel) {
 		struct pollfd more = { .fd = channel->fd, .events = POLLIN };
 
 		if (!is_output(channel, group))

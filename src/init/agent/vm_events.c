@@ -19,9 +19,9 @@ static size_t listener_count;
 
 static struct link_channel *monitors_stream(void)
 {
-	FOR_EACH_CHANNEL(channel)
-	if (channel->id && channel->kind == LINK_MESSAGES_OUT)
-		return channel;
+	FOR_EACH_CHANNEL (channel)
+		if (channel->id && channel->kind == LINK_MESSAGES_OUT)
+			return channel;
 	return NULL;
 }
 
