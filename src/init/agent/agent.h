@@ -40,3 +40,6 @@ _Noreturn void process_become(int session, const struct session_fds *fds);
 
 /* gvisor_keys.c: as write(2) to a pty's master. */
 ssize_t gvisor_type(struct link_channel *pty, const char *bytes, size_t length);
+
+/* For a file of the kernel's, which takes its text in one write. */
+bool agent_write_file(int dir, const char *path, const char *text);

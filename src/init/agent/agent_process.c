@@ -70,26 +70,29 @@ static bool set_rlimits(const struct wall_setup *setup)
 	return true;
 }
 
+bool agent_write_file(int dir, const char *path, const char *text)
+{
+	int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
+
+	return fd >= 0 && write(fd, text, strlen(text)) >= 0 && close(fd) == 0;
+}
+
 static bool write_map(const char *path, uint32_t id)
 {
-	int fd = open(path, O_WRONLY | O_CLOEXEC);
+	char line[32];
 
-	return fd >= 0 && dprintf(fd, "%u 0 1\n", id) > 0 && close(fd) == 0;
+	snprintf(line, sizeof(line), "%u 0 1\n", id);
+	return agent_write_file(AT_FDCWD, path, line);
 }
 
-/* Linux takes a gid map from a process without privilege only after this. gVisor has no such file. */
-static bool deny_setgroups(void)
-{
-	int fd = open("/proc/self/setgroups", O_WRONLY | O_CLOEXEC);
-
-	return fd >= 0 && dprintf(fd, "deny") > 0 && close(fd) == 0;
-}
-
+/* Linux takes a gid map from a process without privilege only once setgroups is denied. gVisor has no such
+ * file. */
 static bool map_ids(const struct wall_setup *setup)
 {
 	return setresuid(0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) == 0 &&
 	       unshare(CLONE_NEWUSER) == 0 && write_map("/proc/self/uid_map", setup->uid) &&
-	       (in_gvisor || deny_setgroups()) && write_map("/proc/self/gid_map", setup->gid);
+	       (in_gvisor || agent_write_file(AT_FDCWD, "/proc/self/setgroups", "deny")) &&
+	       write_map("/proc/self/gid_map", setup->gid);
 }
 
 static bool set_capabilities(const struct wall_setup *setup)

@@ -37,9 +37,7 @@ const char *vm_read(const char *path)
 
 static bool write_file(const char *path, const char *text)
 {
-	int fd = openat(vm_home, path, O_WRONLY | O_CLOEXEC);
-
-	return fd >= 0 && write(fd, text, strlen(text)) >= 0 && close(fd) == 0;
+	return agent_write_file(vm_home, path, text);
 }
 
 static bool load_module(const char *path, const char *unused)
