@@ -64,10 +64,9 @@ def test_a_volume_takes_the_place_of_scratch(hardened, bundle, workspace, path):
 def test_home_shows_the_image_and_keeps_changes_to_itself(hardened, bundle, workspace, inside):
     file = bundle.write("/root/.config/file", "image\n", 0o640)
     bundle.write("/root/old", "")
-    bundle.bind(workspace.directory(), "/root/volume")
-    script = ("cd; echo more >>.config/file; cat .config/file; stat -c %a . .config/file; rm old; ls; "
-              "grep -c ' /root/volume ' /proc/mounts")
-    assert inside.shell(hardened, bundle, script).split() == ["image", "more", "700", "640", "volume", "1"]
+    bundle.bind(workspace.directory(mounted=""), "/root/volume")
+    script = "cd; echo more >>.config/file; cat .config/file; stat -c %a . .config/file; rm old; ls; ls volume"
+    assert inside.shell(hardened, bundle, script).split() == "image more 700 640 volume mounted".split()
     assert file.read_text() == "image\n" and (bundle.rootfs / "root/old").exists()
 
 
@@ -102,6 +101,7 @@ def test_a_home_that_cannot_be_written_becomes_tmp(hardened, bundle, inside, hom
 
 
 def mounts_after(runtime, bundle, script):
+    """A microVM lists a mount only once it has been entered."""
     if not UNDER_GVISOR:
         return Facts(runtime.run(bundle.shell(f"{script}; probe facts")).ok()).mounts
     # Its mountinfo shows neither nosuid nor nodev. The host's mounts lie beneath its own.
@@ -114,7 +114,7 @@ def mounts_after(runtime, bundle, script):
 def test_volumes_keep_their_mode_and_lose_suid_and_dev(hardened, bundle, workspace):
     volume = workspace.directory()
     bundle.bind(volume, "/rw", "suid", "dev").bind(volume, "/ro", "ro").mount("/memory", "tmpfs")
-    mounts = mounts_after(hardened, bundle, "touch /rw/new")
+    mounts = mounts_after(hardened, bundle, "touch /rw/new; cd /ro; cd /memory; cd /tmp; cd /root")
     for point, mode in (("/rw", "rw"), ("/ro", "ro"), ("/memory", "rw"), ("/tmp", "rw"), ("/root", "rw")):
         assert {mode, "nosuid", "nodev"} <= mounts[point].flags, point
     assert (volume / "new").exists()
@@ -124,7 +124,8 @@ def test_volumes_keep_their_mode_and_lose_suid_and_dev(hardened, bundle, workspa
 def test_a_volumes_submounts_lose_suid_and_dev(hardened, bundle, workspace):
     volume = workspace.directory()
     workspace.mount(volume / "sub", "-t", "tmpfs", "tmpfs")
-    assert {"nosuid", "nodev"} <= mounts_after(hardened, bundle.bind(volume, "/data"), ":")["/data/sub"].flags
+    mounts = mounts_after(hardened, bundle.bind(volume, "/data"), "cd /data/sub")
+    assert {"nosuid", "nodev"} <= mounts["/data/sub"].flags
 
 
 @pytest.mark.not_under("isolation=gvisor", reason="its /proc and /sys are its own")

@@ -3,7 +3,7 @@ import pytest
 
 from support import Facts, host
 from support.network import PORT, SERVER, Network
-from support.settings import UNDER_GVISOR
+from support.settings import UNDER_GVISOR, UNDER_MICROVM
 
 LISTEN = ("probe", "listen", "80")
 INTERFACES = "grep -o '[a-z0-9]*:' /proc/net/dev | busybox tr -d :" if UNDER_GVISOR else "ls /sys/class/net"
@@ -155,7 +155,7 @@ def test_containers_in_the_hosts_network_do_not_share_one(hardened, new_bundle):
 
 
 def test_a_looser_containers_network_is_refused(runtime, hardened, new_bundle):
-    for looser in (runtime, hardened.with_settings({"network": "engine"})):
+    for looser in (runtime, *([] if UNDER_MICROVM else [hardened.with_settings({"network": "engine"})])):
         first = looser.start(new_bundle())
         message = hardened.refusal(new_bundle().join(first.pid, "network"))
         assert first.id in message and "network" in message

@@ -1,18 +1,20 @@
 """Privilege, limits and system calls under a hardened profile."""
 import errno
+import json
 import resource
 import signal
 import subprocess
 
 import pytest
 
-from support import Facts, host
+from support import Facts, host, microvm
 from support.gvisor import host_tasks
-from support.settings import UNDER_GVISOR
+from support.settings import UNDER_GVISOR, UNDER_MICROVM, UNDER_OWN_KERNEL
 from support.syscalls import ABSENT, ALL_DENIED, DEBUGGING, EVERYDAY, X86_64, let_through, outcomes
 
 MIB = 1 << 20
 MEMORY_FILE = "memory.max" if host.CGROUP_V2 else "memory.limit_in_bytes"
+LITTLE_MEMORY = 400 if UNDER_MICROVM else 32  # MiB
 
 
 @pytest.fixture
@@ -27,6 +29,9 @@ def limits(container):
     if UNDER_GVISOR:
         tasks, pids = pids, container.facts().rlimits[resource.RLIMIT_NPROC][1]
         assert tasks == host_tasks(pids)
+    elif UNDER_MICROVM:  # the guest shows no cgroup; test_forking_stops_at_the_pids_limit meets this number
+        assert pids == microvm.HOST_TASKS
+        pids = json.loads((container.runtime.root / container.id / "policy.json").read_text())["wallPids"]
     return pids, int((container.cgroup("memory") / MEMORY_FILE).read_text()) // MIB
 
 
@@ -89,14 +94,14 @@ def test_only_a_ceiling_caps_the_configs_limits(hardened, strict, new_bundle):
 
     assert started(hardened, 5000, 8192) == (5000, 8192)
     assert started(strict, 5000, 8192) == (128, 512)
-    assert started(strict, 50, 64) == (50, 64)
+    assert started(strict, 50, 400) == (50, 400)
 
 
 @pytest.mark.cgroups
 def test_the_memory_limit_kills(hardened, bundle):
-    bundle.annotate({"agentbox.memory": "32MiB"})
+    bundle.annotate({"agentbox.memory": f"{LITTLE_MEMORY}MiB"})
     assert hardened.run(bundle.command("probe", "eat", "8")).ok() == "OK\n"
-    assert hardened.run(bundle.command("probe", "eat", "64")).code == 128 + signal.SIGKILL
+    assert hardened.run(bundle.command("probe", "eat", str(2 * LITTLE_MEMORY))).code == 128 + signal.SIGKILL
 
 
 @pytest.mark.cgroup_v2
@@ -126,7 +131,7 @@ def test_update_is_held_to_the_profile(strict, bundle):
     container = strict.start(bundle)
     strict("update", "--pids-limit", "-1", "--memory", str(8192 * MIB), "--memory-swap", "-1", bundle.id).ok()
     assert limits(container) == (128, 512)
-    if UNDER_GVISOR:
+    if UNDER_OWN_KERNEL:
         assert "make a new container" in strict("update", "--pids-limit", "50", bundle.id).error()
         return
     strict("update", "--pids-limit", "50", bundle.id).ok()

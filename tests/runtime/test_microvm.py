@@ -68,6 +68,8 @@ def test_a_container(hardened, walled, bundle, new_bundle):
     assert "not found" in container.exec("missing").error()
     assert "is inside its microVM" in hardened.refusal(new_bundle().join(container.pid, "network"))
 
+    assert "cx16" not in container.shell("cat /proc/cpuinfo").split(), "QEMU 7.2 emulates it wrongly"
+
     # The guest's root owns these, and could take the guest over through them.
     paths = "/proc/sysrq-trigger", "/proc/sys/kernel/core_pattern", "/sys/kernel/uevent_seqnum", "/etc/passwd"
     assert "OK" not in container.exec("probe", "open", "w", *paths).ok()

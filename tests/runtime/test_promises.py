@@ -105,8 +105,6 @@ STARTS = {
     "agent": SMALL,
     "strict": SMALL if host.CGROUPS else {**SMALL, "cpus": "none", "cpu-time": "none"},
 }
-if UNDER_OWN_KERNEL:  # its forks are slow, and a busy machine would meet the 30 s of `strict`
-    STARTS["strict"] = {"timeout": "10m", "cpu-time": "10m", **STARTS["strict"]}
 ALLOWED = {
     "strict": {"write to scratch", "write to a volume"},
     "agent": {"write to scratch", "write to a volume", "write to another user's volume", "execute scratch",
@@ -208,7 +206,8 @@ REFUSED_UNDER_MICROVM = {"network", "overridable", "allow-devices", "allow-mount
 
 def marks(row):
     if UNFILTERED in row.gives_up:
-        yield pytest.mark.not_under("isolation=gvisor", reason="it compares with the host's kernel")
+        yield pytest.mark.not_under("isolation=gvisor", "isolation=microvm",
+                                    reason="it compares with the host's kernel")
     if row.under_gvisor is None:
         yield pytest.mark.not_under("isolation=gvisor", reason="the setting is refused")
     if row.setting in REFUSED_UNDER_MICROVM or row.annotations:

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support import Facts, host
+from support.settings import UNDER_MICROVM
 from support.system import mounts_below
 
 pytestmark = pytest.mark.agentbox
@@ -238,5 +239,6 @@ def test_a_start_after_lost_state_gets_a_new_scratch_space(hardened, dockers):
     first.stop()
     shutil.rmtree(hardened.root / dockers.id)
     mounts = Facts(hardened.run(dockers.shell("test ! -e /tmp/old && probe facts")).ok()).all_mounts
-    assert [mount.point for mount in mounts].count("/tmp") == 1
+    # A microVM binds each of its mounts once more, to give it flags.
+    assert [mount.point for mount in mounts].count("/tmp") == (2 if UNDER_MICROVM else 1)
     assert mounts_below(dockers.rootfs) == []

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support import host
-from support.settings import UNDER_GVISOR
+from support.settings import UNDER_GVISOR, UNDER_MICROVM
 from support.syscalls import AT_FDCWD, X86_64
 
 pytestmark = pytest.mark.agentbox
@@ -56,7 +56,8 @@ def test_it_fails_as_the_call_itself_would(dev, bundle, volume):
              **{f"fchmodat,{AT_FDCWD},{path}": outcome for path, outcome in {
                  "absent": "ENOENT", "": "ENOENT", "1": "EFAULT", "file/x": "ENOTDIR",
                  "x" * 5000: "ENAMETOOLONG", "/readonly/file": "EROFS", "/proc/uptime": "EPERM",
-                 "/dev/null": "EPERM", volume / "file": "ENOENT", f"{'../' * 20}{volume}/file": "ENOENT",
+                 "/dev/null": "OK" if UNDER_MICROVM else "EPERM",  # there it is the guest's own node
+                 volume / "file": "ENOENT", f"{'../' * 20}{volume}/file": "ENOENT",
                  "/proc/1/cwd/file": "EACCES" if host.ROOT else "ELOOP"}.items()}}
     calls = [*(f"{call},04700" for call in cases), f"{FCHMODAT2},{AT_FDCWD},link,04700,{AT_SYMLINK_NOFOLLOW}",
              f"{FCHMODAT2},{AT_FDCWD},file,04700,1", f"openat,{AT_FDCWD},new,{os.O_CREAT},04755"]
@@ -107,8 +108,11 @@ def test_explain_and_the_report_tell_of_it(dev, bundle, volume):
 @pytest.mark.not_under("isolation=gvisor", reason="it lacks openat2")
 def test_a_file_from_openat2_loses_the_bit_with_its_first_byte(hardened, bundle, volume, profile, way):
     volume.chmod(0o777)
-    assert hardened.using(profile=profile).run(bundle.command("probe", "setuid", "new", way)).ok() == "OK\n"
-    assert (mode(volume / "new"), (volume / "new").stat().st_size) == (0o755, 1)
+    outcome = hardened.using(profile=profile).run(bundle.command("probe", "setuid", "new", way)).ok()
+    if UNDER_MICROVM:  # virtiofsd makes the file with openat, whose mode the filter can see
+        assert (outcome, (volume / "new").exists()) == ("EPERM\n", False)
+    else:
+        assert (outcome, mode(volume / "new"), (volume / "new").stat().st_size) == ("OK\n", 0o755, 1)
 
 
 def test_openat2_is_absent_where_the_bit_would_stay(hardened, bundle, volume):

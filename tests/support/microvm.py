@@ -3,6 +3,7 @@ from pathlib import Path
 
 KERNELS = Path("/run/kernels")
 CLOUD, ORDINARY = KERNELS / "boot/cloud", KERNELS / "boot/ordinary"
+HOST_TASKS = 256
 RUNTIME = "agentbox-microvm"
 SETTINGS = {"isolation": "microvm", "vm-kernel": str(CLOUD), "vm-accel": "emulated"}
 

@@ -29,7 +29,10 @@ def install() -> None:
     assert host.ISOLATED, "AGENTBOX_TEST_SETTINGS needs tests/isolated, as it changes /etc"
     PROFILES.mkdir(parents=True, exist_ok=True)
     for name in ("agent", "strict", "dev", "service"):
-        (PROFILES / f"{name}.json").write_text(json.dumps({"extends": f"builtin:{name}", **SETTINGS}))
+        profile = {"extends": f"builtin:{name}", **SETTINGS}
+        if name == "strict" and UNDER_OWN_KERNEL:  # on a busy machine, a slow wall would meet its 30 s
+            profile |= {"timeout": "10m", "cpu-time": "10m"}
+        (PROFILES / f"{name}.json").write_text(json.dumps(profile))
 
 
 def are_installed() -> bool:

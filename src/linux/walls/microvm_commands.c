@@ -12,6 +12,8 @@
 #define KERNEL_OPTIONS                                                                       \
 	"console=ttyS0 quiet edd=off loglevel=1 printk.time=0 panic=-1 oops=panic reboot=t " \
 	"cryptomgr.notests"
+/* QEMU 7.2 can leave an operand in the flags after cmpxchg16b. That panics the kernel, so it does without. */
+#define EMULATED_KERNEL_OPTIONS "tsc=reliable no_timer_check mitigations=off clearcpuid=cx16"
 #define CALIBRATION_NS 5000000
 
 static void add_words(oci_strings *args, const char *line)
@@ -83,9 +85,7 @@ static const char *kernel_command_line(const struct vm_policy *vm)
 	const char *emulated = "";
 
 	if (vm->is_emulated)
-		emulated =
-			text_format("tsc=reliable tsc_early_khz=%" PRIu64 " no_timer_check mitigations=off ",
-				    counter_khz());
+		emulated = text_format(EMULATED_KERNEL_OPTIONS " tsc_early_khz=%" PRIu64 " ", counter_khz());
 	return text_format("%s" KERNEL_OPTIONS " -- " AGENT_IN_VM, emulated);
 }
 

@@ -115,22 +115,6 @@ static void judge_hidden_paths(struct rewrite *rewrite)
 			       *path);
 }
 
-static void judge_engine_filter(struct rewrite *rewrite)
-{
-	static const char *const lacking[] = { "SCMP_ACT_LOG", "SCMP_ACT_NOTIFY" };
-	const struct oci_seccomp *filter = &rewrite->config.linux_.seccomp;
-
-	FOR_EACH_IN_ARRAY (action, lacking) {
-		bool is_used = text_equal(filter->default_action, *action);
-
-		FOR_EACH (rule, filter->syscalls)
-			is_used |= text_equal(rule->action, *action);
-		if (is_used)
-			refuse(rewrite, "isolation",
-			       "%s under gVisor, which lacks that action; drop it, " ELSEWHERE, *action);
-	}
-}
-
 static void judge_process(struct rewrite *rewrite)
 {
 	const struct oci_process *process = &rewrite->config.process;
@@ -155,7 +139,8 @@ static void rewrite_gvisor(struct rewrite *rewrite)
 	     "an empty tmpfs at /dev/shm becomes gVisor's own, which nothing else shares");
 	judge_sysctls(rewrite);
 	judge_hidden_paths(rewrite);
-	judge_engine_filter(rewrite);
+	own_kernel_refuse_action(rewrite, "SCMP_ACT_LOG", UNDER, "which lacks that action");
+	own_kernel_refuse_action(rewrite, "SCMP_ACT_NOTIFY", UNDER, "which lacks that action");
 	judge_process(rewrite);
 }
 

@@ -199,11 +199,7 @@ static void rewrite_microvm(struct rewrite *rewrite)
 	judge_network(rewrite);
 	judge_sockets(rewrite);
 	judge_process(rewrite, NULL);
-	FOR_EACH (rule, rewrite->config.linux_.seccomp.syscalls)
-		if (text_equal(rule->action, "SCMP_ACT_NOTIFY"))
-			refuse(rewrite, "isolation",
-			       "SCMP_ACT_NOTIFY under " UNDER
-			       ", which cannot pass a listener out; drop it, " ELSEWHERE);
+	own_kernel_refuse_action(rewrite, "SCMP_ACT_NOTIFY", UNDER, "which cannot pass a listener out");
 }
 
 static void rewrite_update(struct rewrite *rewrite, const struct policy *policy)

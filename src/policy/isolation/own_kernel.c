@@ -97,6 +97,17 @@ void own_kernel_judge_config(struct rewrite *rewrite, const char *under)
 	judge_namespaces(rewrite, under);
 }
 
+void own_kernel_refuse_action(struct rewrite *rewrite, const char *action, const char *under, const char *why)
+{
+	const struct oci_seccomp *filter = &rewrite->config.linux_.seccomp;
+	bool is_used = text_equal(filter->default_action, action);
+
+	FOR_EACH (rule, filter->syscalls)
+		is_used |= text_equal(rule->action, action);
+	if (is_used)
+		refuse(rewrite, "isolation", "%s under %s, %s; drop it, " ELSEWHERE, action, under, why);
+}
+
 /* An engine sends every limit with each update. */
 void own_kernel_judge_pids_update(struct rewrite *rewrite, const struct policy *policy, const char *under)
 {
