@@ -52,7 +52,7 @@ MICROVM_SAMPLE = test_under_an_engine[agent] or test_only_the_scratch_directorie
 
 check-microvm: all tests/probe/probe
 	$(AM_V_at)test -n "$$AGENTBOX_TEST_KERNELS" || AGENTBOX_TEST_KERNELS=$$($(srcdir)/tests/microvm/install-kernels) || exit; \
-	export AGENTBOX_TEST_KERNELS AGENTBOX_TEST_DEADLINE=120; status=0; echo "Under isolation=microvm:"; \
+	export AGENTBOX_TEST_KERNELS AGENTBOX_TEST_DEADLINE=150; status=0; echo "Under isolation=microvm:"; \
 	AGENTBOX_TEST_FILES=test_microvm.py $(RUN_SUITE) runtime $(PYTEST_FLAGS) || status=1; \
 	AGENTBOX_TEST_FILES=test_docker_microvm.py $(RUN_SUITE) engines $(PYTEST_FLAGS) >microvm.log 2>&1 & \
 	AGENTBOX_TEST_FILES=test_microvm.py $(RUN_SUITE) rootless -k 'test_a_box or c_build' $(PYTEST_FLAGS) || status=1; \

@@ -194,7 +194,8 @@ static void classify_directory(struct host_cache *host, int fd, struct source_fa
 	if (socket)
 		*file = (struct host_file){ .path = file->path,
 					    .kind = HOST_FILE_SOCKET_DIRECTORY,
-					    .detail = text_format("%s/%s", file->path, socket) };
+					    .detail = text_format("%s/%s", file->path, socket),
+					    .by_name = true };
 }
 
 static int classify(struct host_cache *host, const char *path, bool nofollow, struct source_facts *source)

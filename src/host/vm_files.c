@@ -163,10 +163,12 @@ static int check_kvm(struct error *err)
 		"choose the isolation \"gvisor\"");
 }
 
-/* QEMU loads libraries, modules and firmware from beside itself. */
+/* QEMU loads libraries, modules and firmware from beside itself. The rest of ~/.local/share is private. */
 static void add_directories(const char *program, oci_strings *directories)
 {
-	static const char *const parts[] = { "bin", "lib", "lib64", "libexec", "share" };
+	static const char *const parts[] = {
+		"bin", "lib", "lib64", "libexec", "share/qemu", "share/seabios"
+	};
 
 	FOR_EACH_IN_ARRAY (part, parts) {
 		const char *path = path_clean(text_format("%s/%s", prefix_of(program), *part));

@@ -4,6 +4,8 @@
 #include "monitor/monitor.h"
 
 #define NO_CLIENT (-1)
+/* Init has a second to find the processes. It may have to wait for the processor behind them. */
+#define INIT_ANSWER_TIMEOUT_US 5000000
 
 bool is_box(void);
 
@@ -111,4 +113,5 @@ void disk_check(void);
 void disk_finish_measuring(void);
 void disk_stop_measuring(void);
 void disk_kill_writer(uint64_t number);
+void disk_note_command(void);
 bool disk_is_over_limit(void);

@@ -9,9 +9,6 @@
 #include "base/list.h"
 #include "base/text.h"
 
-/* Init has a second to find the processes. It may have to wait for the processor behind them. */
-#define KILL_TIMEOUT_US 5000000
-
 struct box_command box_commands[BOX_MAX_COMMANDS];
 
 /* The latest jobs, so that `kill` also reaches what one has left running. */
@@ -81,6 +78,7 @@ int command_take(const struct command_terms *terms, int launch, struct box_comma
 			       ? fail(err, EAGAIN, "the box does not answer; wait, or stop it")
 			       : fail(err, ESRCH, "the box has stopped");
 	*taken = occupy(command, newest);
+	disk_note_command();
 	if (terms->interpreter)
 		memcpy(command->interpreter, terms->interpreter, strlen(terms->interpreter));
 	if (terms->job) {
@@ -118,7 +116,7 @@ void command_kill(struct box_command *command)
 	if (command->stage == COMMAND_KILLING)
 		return;
 	command->stage = COMMAND_KILLING;
-	command->deadline_us = box_time_us() + KILL_TIMEOUT_US;
+	command->deadline_us = box_time_us() + INIT_ANSWER_TIMEOUT_US;
 	command_tell_init(command, INIT_KILL, 0);
 	box_update_freeze();
 	box_check_soon();

@@ -18,6 +18,8 @@
 #define TOLERATED_GROWTH (64 * KIB)
 /* Times in a row that it has grown past the limit with no writer to be found. */
 #define MOST_MISSES 4
+/* Behind a wall, init may lie. So there is a bound on the writers that it names before the next command. */
+#define MOST_WRITERS 32
 
 static struct task child = { .pidfd = -1 };
 static struct disk_use {
@@ -31,8 +33,15 @@ static uint64_t used, last_free;
 static uint64_t lost, lost_before;
 static bool has_changed;
 static int64_t started_us, ended_us;
-static bool is_known, seeks_writer, has_just_killed;
-static int misses;
+static bool is_known, has_just_killed;
+static int64_t writer_deadline_us; /* 0 unless init has been asked for one */
+static int misses, writers;
+
+static void stop_box(void)
+{
+	account_command_limit(0, "disk");
+	monitor_raise(EVENT_STOP);
+}
 
 static uint64_t free_space(void)
 {
@@ -92,6 +101,10 @@ void disk_check(void)
 
 	if (!limit)
 		return;
+	if (writer_deadline_us && box_time_us() >= writer_deadline_us) {
+		stop_box();
+		return;
+	}
 
 	uint64_t free_now = free_space();
 	int64_t rested_us = monotonic_us() - ended_us, took_us = ended_us - started_us;
@@ -102,7 +115,7 @@ void disk_check(void)
 
 	int64_t rest_us = used + lost > limit ? took_us : MAX(LONGEST_INTERVAL_US, 100 * took_us);
 
-	if (child.pidfd < 0 && !seeks_writer && (!is_known || (has_changed && rested_us >= rest_us)))
+	if (child.pidfd < 0 && !writer_deadline_us && (!is_known || (has_changed && rested_us >= rest_us)))
 		start_measuring();
 }
 
@@ -122,10 +135,12 @@ void disk_finish_measuring(void)
 	ended_us = monotonic_us();
 	is_known = true;
 	has_just_killed = false;
-	if (was_over && used > before + TOLERATED_GROWTH)
-		seeks_writer = init_stream_post((struct init_message){ .type = INIT_FIND_WRITER }, -1);
-	else if (!disk_is_over_limit())
-		misses = 0;
+	if (was_over && used > before + TOLERATED_GROWTH) {
+		init_stream_post((struct init_message){ .type = INIT_FIND_WRITER }, -1);
+		writer_deadline_us = box_time_us() + INIT_ANSWER_TIMEOUT_US;
+	} else if (!disk_is_over_limit()) {
+		misses = writers = 0;
+	}
 	if (disk_is_over_limit())
 		box_check_soon();
 }
@@ -137,17 +152,23 @@ void disk_stop_measuring(void)
 
 void disk_kill_writer(uint64_t number)
 {
-	seeks_writer = false;
+	if (!writer_deadline_us)
+		return;
+	writer_deadline_us = 0;
 	/* What it wrote until now is no reason to look for another. */
 	has_just_killed = number != 0;
-	if (number) {
+	if (number ? ++writers > MOST_WRITERS : ++misses >= MOST_MISSES) {
+		stop_box();
+	} else if (number) {
 		misses = 0;
 		account_command_limit(number, "disk");
 		commands_kill_number(number);
-	} else if (++misses >= MOST_MISSES) {
-		account_command_limit(0, "disk");
-		monitor_raise(EVENT_STOP);
 	}
+}
+
+void disk_note_command(void)
+{
+	writers = 0;
 }
 
 bool disk_is_over_limit(void)

@@ -150,7 +150,7 @@ static unsigned weak_namespaces(const struct policy *policy)
 {
 	const struct oci_config *config = &policy->config;
 	uint32_t root;
-	bool own_root = config_namespace(config, NAMESPACE_USER) &&
+	bool own_root = config->linux_.uid_mappings.count > 0 && config_namespace(config, NAMESPACE_USER) &&
 			(!id_outside(config->linux_.uid_mappings, 0, &root) || root != 0);
 
 	return when(!policy->private_network && !config_namespace(config, NAMESPACE_NETWORK),

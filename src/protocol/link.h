@@ -92,7 +92,8 @@ struct link_side {
 	 * close. */
 	void (*send_packet)(struct link_channel *channel, struct link_packet *packet);
 	void (*send_bytes)(struct link_channel *channel, const char *bytes, size_t length);
-	/* As write(2), and it must not block. */
+	/* As read(2) and write(2), and they must not block. */
+	ssize_t (*read)(int fd, void *bytes, size_t length);
 	ssize_t (*write)(struct link_channel *channel, const char *bytes, size_t length);
 };
 

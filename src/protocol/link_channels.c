@@ -189,8 +189,8 @@ static ssize_t read_packet(struct link_channel *channel)
 static ssize_t read_bytes(struct link_channel *channel)
 {
 	static char chunk[LINK_MAX_PAYLOAD];
-	ssize_t count =
-		read(channel->fd, chunk, room(channel) < sizeof(chunk) ? room(channel) : sizeof(chunk));
+	ssize_t count = link_side->read(channel->fd, chunk,
+					room(channel) < sizeof(chunk) ? room(channel) : sizeof(chunk));
 
 	if (count > 0) {
 		channel->sent += (size_t)count;

@@ -57,7 +57,7 @@ static int inspect_namespace(struct inspection *inspection, enum namespace_index
 	    stat(text_format("/proc/self/ns/%s", type->file), &own) < 0)
 		return fail_errno(err, "cannot identify the %s namespace", type->name);
 	facts->is_host = joined.st_dev == own.st_dev && joined.st_ino == own.st_ino;
-	if (facts->is_host || index == NAMESPACE_UTS)
+	if (facts->is_host || index == NAMESPACE_UTS || index == NAMESPACE_USER)
 		return 0;
 	TRY(container_find_by_namespace(state_root, type->flag, joined.st_ino, &peers, err));
 	if (peers.count == 0)
@@ -99,7 +99,7 @@ int peers_inspect(struct inspection *inspection, struct decision *decision, stru
 		  struct error *err)
 {
 	static const enum namespace_index judged[] = { NAMESPACE_IPC, NAMESPACE_UTS, NAMESPACE_NETWORK,
-						       NAMESPACE_PID };
+						       NAMESPACE_PID, NAMESPACE_USER };
 
 	FOR_EACH_IN_ARRAY (index, judged) {
 		struct namespace_facts *namespace = &facts->namespaces[*index];

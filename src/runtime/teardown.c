@@ -149,7 +149,9 @@ int container_teardown(struct container *container, struct error *err)
 			log_warning("cannot run the poststop hooks: %s", err->message);
 		policy.config.hooks = (struct oci_hooks){ 0 };
 	}
-	TRY(id_range_release(container->dir, err));
+	/* Otherwise its other processes may live on. The lease is then lost, and is taken back after them. */
+	if (has_cgroup(state) || state->owns_pid_namespace || !state->pid)
+		TRY(id_range_release(container->dir, err));
 	TRY(container_remove(container, err));
 	container_unlock(container);
 	return hooks_run(&context, HOOK_POSTSTOP, err);

@@ -4,7 +4,6 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -162,16 +161,9 @@ static void send_bytes(struct link_channel *channel, const char *bytes, size_t l
 	link_channel_send_bytes(channel, bytes, length);
 }
 
-/* O_NONBLOCK would reach all who share the caller's stream. Once there is room, PIPE_BUF is sure to fit. */
 static ssize_t write_channel(struct link_channel *channel, const char *bytes, size_t length)
 {
-	struct pollfd room = { .fd = channel->fd, .events = POLLOUT };
-	ssize_t count = send(channel->fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL);
-
-	if (count >= 0 || errno != ENOTSOCK)
-		return count;
-	errno = EAGAIN;
-	return poll(&room, 1, 0) <= 0 ? -1 : write(channel->fd, bytes, length < PIPE_BUF ? length : PIPE_BUF);
+	return shared_stream_write(channel->fd, bytes, length);
 }
 
 /* Returns the master, for the launch's client; or -1. */
@@ -214,7 +206,11 @@ static bool hear(const struct link_frame *frame, struct link_channel *channel, c
 void host_link_begin(int stream)
 {
 	static const struct link_side side = {
-		.hear = hear, .send_packet = send_packet, .send_bytes = send_bytes, .write = write_channel
+		.hear = hear,
+		.send_packet = send_packet,
+		.send_bytes = send_bytes,
+		.read = shared_stream_read,
+		.write = write_channel,
 	};
 
 	last_id = 0;

@@ -3,6 +3,7 @@ pkglibexec_PROGRAMS += libexec/agentbox/wall-proxy
 libexec_agentbox_wall_proxy_SOURCES = \
 	src/wall_proxy/engine_log.c \
 	src/wall_proxy/host_link.c \
+	src/wall_proxy/shared_streams.c \
 	src/wall_proxy/wall_proxy.h \
 	src/wall_proxy/wall_proxy_main.c \
 	$(LINK_SOURCES)

@@ -14,3 +14,8 @@ void host_link_serve(int listener);
 
 /* engine_log.c: one line of plain characters, which may be empty. It lasts until the next call. */
 const char *engine_log_reason(int log);
+
+/* shared_streams.c: as read(2) and write(2), with EAGAIN in place of a wait. */
+bool shared_streams_begin(void);
+ssize_t shared_stream_read(int fd, void *bytes, size_t length);
+ssize_t shared_stream_write(int fd, const void *bytes, size_t length);

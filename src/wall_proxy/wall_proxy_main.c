@@ -98,6 +98,8 @@ static bool fork_link(int first_session)
 		close(HELPER_CHANNEL);
 		if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 			setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+		if (!shared_streams_begin())
+			_exit(1);
 		host_link_begin(PROXY_FD(LINK));
 		host_link_add_session(first_session);
 		host_link_serve(PROXY_FD(SOCKET));
@@ -136,12 +138,12 @@ static void await_start(struct pollfd *watched)
 {
 	struct wall_setup setup = { 0 };
 	struct init_message answer;
-	char reason[64];
+	char reason[256];
 
 	if (pread(PROXY_FD(SETUP), &setup, sizeof(setup), 0) < 0 ||
 	    poll(watched, 2, (int)setup.start_seconds * 1000) == 0) {
-		snprintf(reason, sizeof(reason), "no answer in %u seconds; see `agentbox doctor`",
-			 setup.start_seconds);
+		snprintf(reason, sizeof(reason), "no answer in %u seconds; %s", setup.start_seconds,
+			 *engines_words() ? engines_words() : "see `agentbox doctor`");
 		fail_to_start("the kernel behind the wall did not start the process", reason);
 	}
 	if (!hear(&answer))

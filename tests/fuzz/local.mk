@@ -5,7 +5,7 @@ tests/fuzz/fuzz_%: $(srcdir)/tests/fuzz/fuzz_%.c $(wildcard $(srcdir)/tests/fuzz
 		libtools.a libgateway.a $(TLS_PROXY_LDADD) $(LDADD) $(LIBS)
 
 # wall-proxy has no library.
-tests/fuzz/fuzz_link: $(addprefix $(srcdir)/,src/wall_proxy/host_link.c $(LINK_SOURCES))
+tests/fuzz/fuzz_link: $(addprefix $(srcdir)/,src/wall_proxy/host_link.c src/wall_proxy/shared_streams.c $(LINK_SOURCES))
 
 # FUZZ_TARGETS picks some: make fuzz FUZZ_TARGETS='config state' FUZZ_SECONDS=60
 FUZZ_SECONDS = 600

@@ -247,6 +247,21 @@ def test_after_a_crash_the_files_are_whole_and_the_next_command_works(box, victi
     assert (box.shell("cat /tmp/file").ok(), sleepers(box), jobs(box)[1]["status"]) == ("kept\n", [], "ended")
 
 
+def test_a_box_past_its_disk_limit_is_stopped_if_its_init_does_not_answer(boxes):
+    box = boxes.new("--disk", "2m")
+    box.shell(": >/tmp/big").ok()
+    container = boxes.listed()[box.name]["container"]
+    init = json.loads(boxes.runtime("state", container).ok())["pid"]
+    [big] = boxes.data.rglob("big")
+    os.kill(init, signal.SIGSTOP)
+
+    def grows_no_more():
+        with big.open("ab") as file:
+            file.write(bytes(200000))
+        return not is_alive(init)
+    wait_for(grows_no_more, "the box to be stopped")
+
+
 def test_the_writer_is_killed_past_the_disk_limit_and_deleting_works(boxes):
     box = boxes.new("--disk", "2m")
     box.shell("sleep 1000 &").ok()

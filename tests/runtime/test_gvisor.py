@@ -143,6 +143,33 @@ def test_streams(walled, bundle):
     assert call.wait().code == 128 + signal.SIGPIPE
 
 
+def test_two_readers_of_one_input_hold_nothing_else_up(walled, bundle):
+    container = walled.start(bundle)
+    reading, writing = os.pipe()
+    with open(reading) as shared, open(writing, "wb", buffering=0) as source:
+        calls = [walled.spawn("exec", container.id, "sh", "-c", "echo ready; cat", stdin=shared) for _ in "ab"]
+        for call in calls:
+            call.expect("ready\n")
+        source.write(b"x")
+        wait_for(lambda: any("x" in call.out for call in calls), "one of them to get it")
+        assert container.shell("echo still") == "still\n"
+    assert sorted(call.wait().ok() for call in calls) == ["ready\n", "ready\nx"]
+
+
+@pytest.mark.root
+def test_gvisor_is_not_shown_what_proc_covers(walled, bundle, workspace):
+    """This config leaves a /proc without masks there, and a box with pins a copy of its root."""
+    def shown(pid):
+        [runsc, *_] = [each for each in family(pid) if os.path.isdir(f"/proc/{each}/root/rootfs")]
+        return os.listdir(f"/proc/{runsc}/root/rootfs/proc")
+
+    bundle.linux["readonlyPaths"] = ["/proc"]
+    assert shown(walled.start(bundle).pid) == []
+    boxes = Boxes(walled)
+    box = boxes.new("--ro", f"{workspace.directory()}:/tmp/pinned/volume")
+    assert shown(json.loads(walled("state", boxes.listed()[box.name]["container"]).ok())["pid"]) == []
+
+
 @pytest.mark.cgroups
 def test_pause_and_update(walled, bundle):
     bundle.resources["pids"] = {"limit": 50}

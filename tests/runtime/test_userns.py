@@ -2,6 +2,7 @@
 import json
 import os
 import shutil
+import stat
 import subprocess
 from pathlib import Path
 
@@ -196,6 +197,27 @@ def test_a_socket_keeps_the_hosts_ids_only_under_auto(hardened, bundle, descript
 
 
 @as_root
+def test_a_socket_that_the_workload_makes_does_not_give_it_the_hosts_ids(hardened, bundle, workspace):
+    volume = workspace.directory()
+    os.mknod(volume / "docker.sock", stat.S_IFSOCK)
+    bundle.bind(volume, "/data").command("cat", "/proc/self/uid_map")
+    assert hardened.with_settings({"allow-mounts": [str(volume)]}).run(bundle).ok().split()[2] == str(LOW_IDS)
+
+
+@as_root
+def test_a_range_is_kept_for_processes_that_delete_cannot_reach(hardened, new_bundle):
+    unlimited = hardened.using(flags=("--cgroup-manager=disabled",)).with_settings({"pids": "none"})
+    first = unlimited.start(new_bundle())
+    second = unlimited.start(new_bundle().join(first.pid, "pid"))
+    unlimited.force_delete(second.id).ok()
+    second.wait()
+    unlimited.force_delete(first.id).ok()
+    [lease] = leases(hardened)
+    assert os.readlink(lease).endswith(second.id)
+    lease.unlink()
+
+
+@as_root
 def test_the_networks_capabilities_work(hardened, bundle):
     runtime = hardened.with_settings({"userns": "private", "capabilities": ["NET_ADMIN", "SYS_NICE"]})
     container = runtime.start(bundle.grant("CAP_NET_ADMIN"))
@@ -354,8 +376,14 @@ def test_a_namespace_of_the_callers_or_the_configs_is_kept(private, bundle):
 
 
 @as_root
-def test_private_refuses_a_namespace_that_maps_the_hosts_root(private, bundle):
-    assert "maps the host's root" in private.refusal(bundle.map_ids([(0, 0, 65536)], [(0, 0, 65536)]))
+def test_private_refuses_a_namespace_that_maps_the_hosts_root(private, new_bundle):
+    hosts, others = [(0, 0, 65536)], [(0, 100000, 65536)]
+    for change in (lambda bundle: bundle.map_ids(hosts, others), lambda bundle: bundle.map_ids(others, hosts),
+                   lambda bundle: bundle.namespace("user", "/proc/self/ns/user"),
+                   lambda bundle: bundle.map_ids(others, others).namespace("user", "/proc/self/ns/user")):
+        bundle = new_bundle()
+        change(bundle)
+        assert "maps the host's root" in private.refusal(bundle)
 
 
 @as_root

@@ -159,6 +159,7 @@ int agent_run(int stream)
 	static const struct link_side side = { .hear = hear,
 					       .send_packet = send_packet,
 					       .send_bytes = ordering_send_bytes,
+					       .read = read,
 					       .write = write_channel };
 	static struct pollfd watched[1 + MAX_SESSIONS + 1 + MAX_LISTENERS];
 	struct signalfd_siginfo signal;

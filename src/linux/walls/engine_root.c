@@ -27,6 +27,25 @@ static const struct host_filesystem *kernel_filesystem_of(const struct mount_ent
 	return NULL;
 }
 
+/*
+ * A mount beneath it has no masks: a box keeps a copy of its root under /proc. That one must stay in the
+ * namespace for its pins, so it is covered again.
+ */
+static int remove_from_view(const char *point)
+{
+	struct statx beneath;
+
+	if (sys_unmount(point, UNMOUNT_DETACH | UNMOUNT_NOFOLLOW) < 0 ||
+	    statx(AT_FDCWD, point, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &beneath) < 0)
+		return negative_errno();
+	if (!(beneath.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+		return 0;
+	return (S_ISDIR(beneath.stx_mode) ? sys_mount("empty", point, "tmpfs", MS_RDONLY, NULL)
+					  : sys_mount("/dev/null", point, NULL, MS_BIND, NULL)) < 0
+		       ? negative_errno()
+		       : 0;
+}
+
 /* The mounts below one that is removed go along, and are then no longer found. */
 static int take_mount(const struct mount_entry *entry, shown_mounts *mounts)
 {
@@ -37,9 +56,10 @@ static int take_mount(const struct mount_entry *entry, shown_mounts *mounts)
 
 	if (top == -ESTALE || top == -EACCES)
 		return 0;
-	if (top < 0 || fstat(top, &status) < 0 || fstatvfs(top, &filesystem) < 0 ||
-	    (of_kernel && sys_unmount(entry->point, UNMOUNT_DETACH | UNMOUNT_NOFOLLOW) < 0))
+	if (top < 0 || fstat(top, &status) < 0 || fstatvfs(top, &filesystem) < 0)
 		return top < 0 ? top : negative_errno();
+	if (of_kernel)
+		TRY(remove_from_view(entry->point));
 	if (!of_kernel || (of_kernel->is_replaced && text_equal(entry->root, "/")))
 		LIST_APPEND(*mounts, (struct shown_mount){ .destination = entry->point,
 							   .kernel_type = of_kernel ? entry->type : NULL,

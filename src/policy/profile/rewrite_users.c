@@ -107,7 +107,7 @@ static const char *obstacle_in_mount(const struct settings *settings, const stru
 			return text_format("what the host mounts below %.200s later could not be id-mapped",
 					   mount->destination);
 	/* Many servers do not ask, so one who insists on `private` may try. */
-	if (settings->userns == USERNS_AUTO &&
+	if (settings->userns == USERNS_AUTO && !source->file.by_name &&
 	    (source->file.kind == HOST_FILE_SOCKET || source->file.kind == HOST_FILE_SOCKET_DIRECTORY))
 		return text_format("the server behind %.200s would not know its client's uid",
 				   mount->destination);
@@ -153,16 +153,25 @@ const char *users_obstacle(const struct profile *profile, const struct oci_confi
 	return obstacle ?: facts->users.obstacle;
 }
 
+/* One that is joined without mappings could map anything. */
+static bool may_map_host_root(oci_id_mappings mappings)
+{
+	FOR_EACH (mapping, mappings)
+		if (mapping->host_id == 0)
+			return true;
+	return mappings.count == 0;
+}
+
 static void keep_namespace(struct rewrite *rewrite)
 {
-	if (rewrite->settings->userns != USERNS_PRIVATE || rewrite->facts->in_user_namespace)
-		return;
-	FOR_EACH (mapping, rewrite->config.linux_.uid_mappings)
-		if (mapping->host_id == 0)
-			refuse(rewrite, "userns",
-			       "a user namespace that maps the host's root; remove it from the config, or "
-			       "set "
-			       "\"userns\" to \"auto\" to accept the risk");
+	const struct oci_linux *spec = &rewrite->config.linux_;
+
+	if (rewrite->settings->userns == USERNS_PRIVATE && !rewrite->facts->in_user_namespace &&
+	    (rewrite->facts->namespaces[NAMESPACE_USER].is_host || may_map_host_root(spec->uid_mappings) ||
+	     may_map_host_root(spec->gid_mappings)))
+		refuse(rewrite, "userns",
+		       "a user namespace that maps the host's root, or does not list its mappings; remove it "
+		       "from the config, or set \"userns\" to \"auto\" to accept the risk");
 }
 
 static void keep_host_users(struct rewrite *rewrite, const char *obstacle)
