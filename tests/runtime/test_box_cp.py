@@ -129,6 +129,18 @@ def test_no_git_directory_fifo_or_setuid_bit_reaches_the_host(box, here):
     assert contents(here / ".git") == {}
 
 
+def test_a_directory_is_not_copied_into_itself_through_the_workspace(boxes, here):
+    (here / "dist").mkdir()
+    box = boxes.new("-w", here)
+    box.shell("echo built >dist/file").ok()
+    for source, destination in (":dist", "dist"), (":.", "out"), (":dist/", "dist/new"):
+        assert "into itself" in cp(box, source, here / destination).error()
+    assert list(contents(here)) == ["dist"]
+    cp(box, ":dist/.", here / "dist").ok()
+    cp(box, ":dist", here / "other").ok()
+    assert sorted(contents(here)) == ["dist", "dist/file", "other", "other/file"]
+
+
 def test_the_disk_limit_bounds_a_copy_and_spares_the_old_file(boxes, here):
     box = boxes.new("--disk", "1MiB")
     box.shell("cd /tmp; mkdir many; truncate -s 1T huge; truncate -s 600K many/a many/b").ok()

@@ -184,9 +184,21 @@ static const char *without_trailing_slash(const char *path)
 	return text_copy_part(path, length);
 }
 
-static int check_destination(const struct box *box, const char *destination, const char *name,
+/* The host's new files show through a copy-on-write workspace, so the copy would go on to copy them. */
+static bool lies_in_source(const struct box_record *record, const char *source, const char *target)
+{
+	if (!record->workspace || !path_within(target, record->workspace))
+		return false;
+	source = path_clean(path_absolute(record->config.process.cwd, source));
+	target = path_clean(
+		text_format("%s/%s", record->workspace_destination, target + strlen(record->workspace)));
+	return path_within(target, source) && !text_equal(target, source);
+}
+
+static int check_destination(const struct box *box, const char *source, const char *destination,
 			     struct error *err)
 {
+	const char *name = name_of(source);
 	struct stat status;
 	const char *absolute;
 	bool exists = lstat(destination, &status) == 0;
@@ -213,6 +225,11 @@ static int check_destination(const struct box *box, const char *destination, con
 				target);
 	if (path_within(target, box->data->path))
 		return fail(err, EPERM, "cannot write %s: agentbox keeps its boxes there", target);
+	if (lies_in_source(&box->record, source, target))
+		return fail(err, EINVAL,
+			    "cannot copy %s:%s into itself, as the box sees %s; choose a place outside the "
+			    "workspace, or copy SRC/. to the same directory",
+			    box->name, source, target);
 	return 0;
 }
 
@@ -226,7 +243,7 @@ int transfer_from_box(const struct box *box, const struct globals *globals, stru
 
 	copier.box = box;
 	copier.transfer = transfer;
-	TRY(check_destination(box, destination, name, err));
+	TRY(check_destination(box, transfer->box_path, destination, err));
 	/* The slash still says that only a directory may go there. */
 	if (!text_equal(destination, transfer->host_path) &&
 	    (lstat(destination, &status) < 0 || !S_ISDIR(status.st_mode)))
