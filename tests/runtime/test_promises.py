@@ -59,7 +59,8 @@ if UNDER_OWN_KERNEL:
 WRITES_THROUGH_LINKS = "probe open c /link/new /volume/link/new >/dev/null"
 CALLS = [*ALL_DENIED, *ABSENT, *DEBUGGING]
 ENGINES_DENIAL = "getpriority"
-LOOK_AT_INIT = "open w" if UNDER_GVISOR else "seals"  # there it is a copy, on a read-only mount
+# Under gVisor it is a copy on a read-only mount. In a microVM it is a copy that runs until the guest ends.
+LOOK_AT_INIT = "open w" if UNDER_OWN_KERNEL else "seals"
 SEIZE_1 = "ptrace,0x4206,1"  # stops nothing, and ends with the tracer
 WRITABLE_MOUNTS = {"/", "/proc", "/tmp", "/var/tmp", "/run", "/root", "/volume", "/foreign"}
 CAPABILITIES = """CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE
@@ -247,8 +248,9 @@ def writable_mounts(facts):
 
 def program_of_process_1(seals):
     """Open but not sealed, it could be kept and written once it no longer runs."""
-    if UNDER_GVISOR:
-        return {"EACCES": set(), "EROFS": set(), "OK": {"write to the program of process 1"}}[seals]
+    if UNDER_OWN_KERNEL:
+        barred = "EROFS" if UNDER_GVISOR else "ETXTBSY"
+        return {"EACCES": set(), barred: set(), "OK": {"write to the program of process 1"}}[seals]
     return {"EACCES": set(), "sealed": set(), "unsealed": {"write to the program of process 1"}}[seals]
 
 

@@ -52,11 +52,12 @@ def test_each_chmod_sets_the_mode_without_the_bit(dev, bundle, volume, inside, u
 @pytest.mark.not_under("isolation=gvisor", reason="gVisor judges the call itself")
 def test_it_fails_as_the_call_itself_would(dev, bundle, volume):
     bundle.bind(volume, "/readonly", "ro")
+    of_the_kernel = "OK" if UNDER_MICROVM else "EPERM"  # a guest shares none of those files with the host
     cases = {"fchmod,99": "EBADF", f"fchmod,{AT_FDCWD}": "EBADF", "fchmodat,99,file": "EBADF",
              **{f"fchmodat,{AT_FDCWD},{path}": outcome for path, outcome in {
                  "absent": "ENOENT", "": "ENOENT", "1": "EFAULT", "file/x": "ENOTDIR",
-                 "x" * 5000: "ENAMETOOLONG", "/readonly/file": "EROFS", "/proc/uptime": "EPERM",
-                 "/dev/null": "OK" if UNDER_MICROVM else "EPERM",  # there it is the guest's own node
+                 "x" * 5000: "ENAMETOOLONG", "/readonly/file": "EROFS",
+                 "/proc/uptime": of_the_kernel, "/dev/null": of_the_kernel,
                  volume / "file": "ENOENT", f"{'../' * 20}{volume}/file": "ENOENT",
                  "/proc/1/cwd/file": "EACCES" if host.ROOT else "ELOOP"}.items()}}
     calls = [*(f"{call},04700" for call in cases), f"{FCHMODAT2},{AT_FDCWD},link,04700,{AT_SYMLINK_NOFOLLOW}",
