@@ -34,7 +34,6 @@ static void plan_namespaces(const struct plan_inputs *inputs, struct plan *plan)
 	struct namespace_plan *namespaces = &plan->namespaces;
 
 	namespaces->spec = &plan->config->linux_;
-	namespaces->made_network = -1;
 	for (enum namespace_index index = 0; index < NAMESPACE_COUNT; index++) {
 		const struct oci_namespace *wanted = config_namespace(plan->config, index);
 

@@ -15,7 +15,7 @@
 struct namespace_plan {
 	int fresh;                    /* CLONE_NEW* flags */
 	int joined[NAMESPACE_COUNT];  /* descriptors, or -1 */
-	int made_network;             /* the fresh one, if the runtime has made it; else -1 */
+	bool runtime_makes_network;   /* the fresh one, since the child has not entered its owner yet */
 	const struct oci_linux *spec; /* for id maps and time offsets */
 };
 

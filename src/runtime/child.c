@@ -21,6 +21,7 @@
 #include "runtime/child_wall.h"
 #include "runtime/status.h"
 #include "sys/helper.h"
+#include "sys/sealed_copy.h"
 #include "sys/task.h"
 
 #define EXIT_EXECVE_FAILED 255
@@ -67,6 +68,7 @@ static int enter_namespaces(const struct child_context *context, int channel, st
 	struct namespace_plan remaining = *context->namespaces;
 
 	/* Meanwhile the runtime makes the cgroup. */
+	TRY(seal_exe_link(err));
 	streams_map(&context->process);
 	TRY(namespaces_make_early(&remaining, err));
 	TRY(channel_expect(channel, MESSAGE_PROCEED, NULL, err));
@@ -112,6 +114,16 @@ static int set_sysctls(const struct plan *plan, struct error *err)
 			   shared_with_others ? &(struct private_ids){ 0 } : &policy->users.ids, err);
 }
 
+static int enter_runtimes_network(int channel, struct error *err)
+{
+	_cleanup_(message_close) struct message network = MESSAGE_INIT;
+
+	TRY(channel_expect(channel, SETUP_NETWORK, &network, err));
+	return setns(network.fd, CLONE_NEWNET) < 0
+		       ? fail_errno(err, "cannot enter the container's network namespace")
+		       : 0;
+}
+
 static int build_container(const struct child_context *context, struct child_fds *fds, struct error *err)
 {
 	const struct plan *plan = context->plan;
@@ -119,9 +131,12 @@ static int build_container(const struct child_context *context, struct child_fds
 
 	umask(0);
 	TRY(host_names_set(plan->config, err));
+	TRY(rootfs_make_root(&rootfs, plan->namespaces.joined[NAMESPACE_MOUNT] < 0, err));
+	if (plan->namespaces.runtime_makes_network)
+		TRY(enter_runtimes_network(fds->channel, err));
 	if (namespace_is_fresh(&plan->namespaces, NAMESPACE_NETWORK))
 		TRY(loopback_bring_up(err));
-	TRY(rootfs_assemble(&rootfs, plan->namespaces.joined[NAMESPACE_MOUNT] < 0, err));
+	TRY(rootfs_add_mounts(&rootfs, err));
 	/* sysfs and the sysctls must describe the workload's own network, so the decoy comes after them. */
 	if (plan->has_decoy_network) {
 		TRY(set_sysctls(plan, err));

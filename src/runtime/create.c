@@ -176,7 +176,7 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 	const struct policy *policy = &creation->decision.policy;
 	struct container *container = creation->container;
 	_cleanup_(pipe_pair_close) struct pipe_pair init_stream = PIPE_PAIR_INIT;
-	_cleanup_close_ int start_socket = -1, network = -1;
+	_cleanup_close_ int start_socket = -1;
 	int cgroup_fd = -1;
 
 	if (!creation->request->starts_at_once)
@@ -189,9 +189,8 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 		TRY(notify_listen(container, &creation->init->notify, err));
 	if (policy->sandbox)
 		TRY(pipe_pairs_make(policy->box.directory, &creation->init_stream, &init_stream, err));
-	if (policy->private_users && namespace_is_fresh(&creation->plan.namespaces, NAMESPACE_NETWORK))
-		TRY(private_users_make_network(creation->decision.users.namespace, &network, err));
-	creation->plan.namespaces.made_network = network;
+	creation->plan.namespaces.runtime_makes_network =
+		policy->private_users && namespace_is_fresh(&creation->plan.namespaces, NAMESPACE_NETWORK);
 	*context = (struct child_context){
 		.container = container,
 		.policy = policy,
@@ -262,6 +261,15 @@ static int record_namespaces(const struct creation *creation, const struct messa
 	return state->private_network ? 0 : fail(err, EIO, "cannot identify the private network namespace");
 }
 
+/* Made while init makes its root, which takes as long. */
+static int send_network(const struct creation *creation, struct error *err)
+{
+	_cleanup_close_ int network = -1;
+
+	TRY(private_users_make_network(creation->decision.users.namespace, &network, err));
+	return channel_send(creation->init->channel, SETUP_NETWORK, 0, network, err);
+}
+
 /* Made while init mounts, which takes longer. */
 static int seal_init_program(struct helper_programs *programs, struct error *err)
 {
@@ -284,6 +292,8 @@ static int build(struct creation *creation, struct child_context *context, struc
 	if (container->state.scratch_in_rootfs)
 		TRY(engine_scratch_mount(&creation->plan.rootfs, container->state.id, err));
 	TRY(spawn_init(creation, context, err));
+	if (creation->plan.namespaces.runtime_makes_network)
+		TRY(send_network(creation, err));
 	TRY(helpers_start_monitor(creation, err));
 	TRY(container_save_policy(container, &creation->decision.policy, err));
 	TRY(seal_init_program(&creation->programs, err));

@@ -111,8 +111,7 @@ int container_exec(const struct container *container, const struct policy *polic
 		   const struct exec_request *request, struct child *child, struct error *err)
 {
 	_cleanup_(namespaces_close) struct namespace_plan namespaces = { .joined[0 ... NAMESPACE_COUNT - 1] =
-										 -1,
-									 .made_network = -1 };
+										 -1 };
 	const struct oci_config *config = &policy->config;
 	struct facts facts = { .root_is_host_root = host_root_is_real(), .most_tasks = host_most_tasks() };
 	struct oci_process process = request->process;

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libsys.a
 libsys_a_SOURCES = \
 	src/sys/channel.c src/sys/channel.h \
+	src/sys/exe_link.c src/sys/exe_link.h \
 	src/sys/file.c src/sys/file.h \
 	src/sys/forked.c src/sys/forked.h \
 	src/sys/helper.c src/sys/helper.h \

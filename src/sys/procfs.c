@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/statfs.h>
 
+#include "base/list.h"
 #include "base/text.h"
 #include "sys/file.h"
 #include "sys/syscalls.h"
@@ -103,6 +104,23 @@ int procfs_read(const char *path, char **text)
 	_cleanup_close_ int fd = procfs_open(path, O_RDONLY);
 
 	return fd < 0 ? fd : fd_read_all(fd, 64 * MIB, text, NULL);
+}
+
+int procfs_read_stat(const char *process, oci_strings *fields)
+{
+	char *text;
+
+	TRY(procfs_read(text_format("%s/stat", process), &text));
+
+	/* The name, which is the second, may hold anything. */
+	char *rest = strrchr(text, ')');
+
+	*fields = (oci_strings){ 0 };
+	while (fields->count < 2)
+		LIST_APPEND(*fields, NULL);
+	while (rest)
+		LIST_APPEND(*fields, strsep(&rest, " \n"));
+	return 0;
 }
 
 int procfs_write(const char *path, const char *text)

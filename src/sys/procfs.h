@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "libocispec/types.h"
 
 /*
  * Mounts a detached procfs for the functions below. Call it before cloning a process that will enter a
@@ -29,6 +30,8 @@ _must_check_ int procfs_follow(const char *directory, const char *link, int flag
 _must_check_ int procfs_reopen(int fd, int flags);
 
 _must_check_ int procfs_read(const char *path, char **text);
+/* The fields of PROCESS/stat, at their numbers in proc_pid_stat(5). Only those after the name are of use. */
+_must_check_ int procfs_read_stat(const char *process, oci_strings *fields);
 _must_check_ int procfs_write(const char *path, const char *text);
 
 /*

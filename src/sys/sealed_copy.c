@@ -11,11 +11,13 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "sys/exe_link.h"
 #include "sys/file.h"
 
 #define SEALS (F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE)
 #define MEMFD_EXECUTABLE 0x10U /* since Linux 6.3 */
 #define MAX_SEGMENTS 32
+#define CANNOT_SEAL "cannot make a sealed copy of the runtime (vm.memfd_noexec must not be 2)"
 
 /* Symbols and debugging data follow the segments, and are several times their size. */
 static ssize_t bytes_needed(int program)
@@ -40,16 +42,18 @@ static ssize_t bytes_needed(int program)
 #endif
 }
 
+static int make_memory_file(void)
+{
+	int fd = memfd_create("agentbox", MFD_CLOEXEC | MFD_ALLOW_SEALING | MEMFD_EXECUTABLE);
+
+	return fd < 0 && errno == EINVAL ? memfd_create("agentbox", MFD_CLOEXEC | MFD_ALLOW_SEALING) : fd;
+}
+
 /* With an `origin`, the last PATH_MAX bytes of the copy hold that path. */
 static int copy_and_seal(int program, const char *origin)
 {
-	_cleanup_close_ int copy =
-		memfd_create("agentbox", MFD_CLOEXEC | MFD_ALLOW_SEALING | MEMFD_EXECUTABLE);
+	_cleanup_close_ int copy = make_memory_file();
 	char trailer[PATH_MAX] = "";
-
-	if (copy < 0 && errno == EINVAL)
-		copy = memfd_create("agentbox", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-
 	ssize_t size = copy < 0 ? negative_errno() : bytes_needed(program);
 
 	if (size < 0)
@@ -71,8 +75,7 @@ static int make_copy(int program, const char *origin, int *copy, struct error *e
 {
 	*copy = copy_and_seal(program, origin);
 	if (*copy < 0)
-		return fail_code(err, *copy,
-				 "cannot make a sealed copy of the runtime (vm.memfd_noexec must not be 2)");
+		return fail_code(err, *copy, CANNOT_SEAL);
 	return 0;
 }
 
@@ -81,8 +84,8 @@ int sealed_copy_make(int program, int *copy, struct error *err)
 	return make_copy(program, NULL, copy, err);
 }
 
-/* Set by seal_own_binary, which every command that runs from a copy calls first. */
-static bool runs_from_copy;
+/* Set by seal_own_binary. */
+static bool runs_from_copy, link_is_loose;
 
 int own_binary_path(const char **path, struct error *err)
 {
@@ -114,13 +117,29 @@ int seal_own_binary(char **argv, struct error *err)
 
 	int seals = fcntl(self, F_GET_SEALS);
 
+	prctl(PR_SET_NAME, "agentbox");
 	if (seals >= 0 && (seals & SEALS) == SEALS) {
 		runs_from_copy = true;
-		prctl(PR_SET_NAME, "agentbox");
 		return 0;
 	}
+	link_is_loose = exe_link_loosen(self) == 0;
+	if (link_is_loose)
+		return 0;
 	TRY(own_binary_path(&origin, err));
 	TRY(make_copy(self, origin, &copy, err));
 	fexecve(copy, argv, environ);
 	return fail_errno(err, "cannot run the sealed copy of the runtime");
+}
+
+/* The file is empty: nothing has a reason to run us again. */
+int seal_exe_link(struct error *err)
+{
+	if (!link_is_loose)
+		return 0;
+
+	_cleanup_close_ int empty = make_memory_file();
+	int result =
+		empty < 0 || fcntl(empty, F_ADD_SEALS, SEALS) < 0 ? negative_errno() : exe_link_set(empty);
+
+	return result < 0 ? fail_code(err, result, CANNOT_SEAL) : 0;
 }

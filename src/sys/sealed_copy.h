@@ -1,13 +1,19 @@
 /*
  * A process in a container can name the program that it was started from as /proc/self/exe, and then write
- * to that file (CVE-2019-5736). So whatever enters a container runs from a sealed copy in memory.
+ * to that file (CVE-2019-5736). So for whatever enters a container, that link leads to a sealed file in
+ * memory.
  */
 #pragma once
 
 #include "base/error.h"
 
-/* Returns 0 only in a process that runs from a sealed copy; any other is replaced by one. */
+/*
+ * First, in a command that will clone such a process. Where a child could not change its link, this replaces
+ * the command by a sealed copy of itself, which takes longer.
+ */
 _must_check_ int seal_own_binary(char **argv, struct error *err);
+/* Then in the child, before anything in the container can see it. */
+_must_check_ int seal_exe_link(struct error *err);
 /* Where this program is on disk, without links. For a sealed copy, where its original is. */
 _must_check_ int own_binary_path(const char **path, struct error *err);
 

@@ -17,8 +17,7 @@
 #include "sys/procfs.h"
 #include "sys/syscalls.h"
 
-/* Counted from the field after the command's name, which may hold anything. */
-#define STAT_START_TIME_INDEX 19
+#define STAT_START_TIME_INDEX 22
 #define ID_IS_PIDFD 3 /* P_PIDFD, which glibc names only since 2.36 */
 #define PIDFD_WANT_EXIT (1U << 3)
 
@@ -125,13 +124,9 @@ bool task_has_exited(int pidfd)
 
 int task_start_time(pid_t pid, uint64_t *start_time)
 {
-	char *text;
+	oci_strings fields;
 
-	TRY(procfs_read(text_format("%d/stat", pid), &text));
-
-	const char *name_end = strrchr(text, ')');
-	oci_strings fields = strings_split(name_end ? name_end + 1 : "", " ");
-
+	TRY(procfs_read_stat(text_format("%d", pid), &fields));
 	if (fields.count <= STAT_START_TIME_INDEX ||
 	    !parse_uint(fields.items[STAT_START_TIME_INDEX], UINT64_MAX, start_time))
 		return -EBADMSG;

@@ -110,11 +110,8 @@ int namespaces_make_early(struct namespace_plan *plan, struct error *err)
 	if (early == 0 || namespace_is_entered(plan, NAMESPACE_USER))
 		return 0;
 	plan->fresh &= ~early;
-	if (plan->made_network >= 0) {
-		if (setns(plan->made_network, CLONE_NEWNET) < 0)
-			return fail_errno(err, "cannot enter the container's network namespace");
+	if (plan->runtime_makes_network)
 		early &= ~CLONE_NEWNET;
-	}
 	return unshare(early) < 0 ? fail_errno(err, "cannot make the container's namespaces") : 0;
 }
 

@@ -202,22 +202,27 @@ static int make_working_directory(const struct rootfs *rootfs, struct error *err
 	return 0;
 }
 
-int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err)
+int rootfs_make_root(struct rootfs *rootfs, bool approached, struct error *err)
 {
 	const struct rootfs_plan *plan = rootfs->plan;
 	_cleanup_(root_close) struct root image = ROOT_INIT;
 	_cleanup_(scratch_places_close) scratch_places places = scratch_places_list(&plan->policy->scratch);
-	_cleanup_(root_pins_close) struct root_pins pins = { .covered = ROOT_INIT };
 
 	TRY(root_open(approached ? "." : plan->path, &image, err));
 	TRY(stop_propagation(plan, image.fd, err));
 	TRY(layers_open(rootfs, err));
 	if (make_root(rootfs, &image, &places, err) < 0)
 		return fail_within(err, "the root filesystem %s", plan->path);
+	if (plan->policy->private_network)
+		rootfs->hosts = hosts_read_original(rootfs);
+	return add_scratch_places(rootfs, &places, err);
+}
 
-	const char *hosts = plan->policy->private_network ? hosts_read_original(rootfs) : NULL;
+int rootfs_add_mounts(struct rootfs *rootfs, struct error *err)
+{
+	const struct rootfs_plan *plan = rootfs->plan;
+	_cleanup_(root_pins_close) struct root_pins pins = { .covered = ROOT_INIT };
 
-	TRY(add_scratch_places(rootfs, &places, err));
 	TRY(root_pins_prepare(rootfs, &pins, err));
 	TRY(set_bindable(rootfs, false, err));
 	FOR_EACH (mount, plan->mounts)
@@ -226,8 +231,8 @@ int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err)
 					   mount->source ?: mount->spec->type ?: "", mount->spec->destination);
 	TRY(set_bindable(rootfs, true, err));
 	TRY(root_pins_make(rootfs, &pins, err));
-	if (hosts)
-		TRY(hosts_mount(rootfs, hosts, err));
+	if (rootfs->hosts)
+		TRY(hosts_mount(rootfs, rootfs->hosts, err));
 	TRY(devices_populate(rootfs, err));
 	return make_working_directory(rootfs, err);
 }

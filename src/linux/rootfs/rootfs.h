@@ -1,4 +1,5 @@
-/* Builds the container's filesystem. The order is: assemble, the hooks, enter, bind the console, seal. */
+/* Builds the container's filesystem. The order is: the root, the mounts, the hooks, enter, the console, seal.
+ */
 #pragma once
 
 #include "policy/plan.h"
@@ -19,6 +20,7 @@ struct rootfs {
 	int box;                  /* a box's directory, or -1 */
 	int empty;                /* the tmpfs that masks directories, or -1 */
 	const char *scratch_name; /* the source of its mounts */
+	const char *hosts;        /* the original /etc/hosts, if it is to be rewritten */
 	OCI_LIST(int) readonly_at_last;
 	OCI_LIST(struct engine_file) engine_files;
 };
@@ -39,7 +41,9 @@ void rootfs_close(struct rootfs *rootfs);
  * With `approached`, the working directory is the image already, and is opened as ".". Root in a user
  * namespace may lack the permission to reach the image by its path.
  */
-_must_check_ int rootfs_assemble(struct rootfs *rootfs, bool approached, struct error *err);
+_must_check_ int rootfs_make_root(struct rootfs *rootfs, bool approached, struct error *err);
+/* In the container's network namespace, which sysfs describes. */
+_must_check_ int rootfs_add_mounts(struct rootfs *rootfs, struct error *err);
 /* Makes the root the working directory, where createContainer hooks expect it. */
 _must_check_ int rootfs_visit(const struct rootfs *rootfs, struct error *err);
 _must_check_ int rootfs_enter(struct rootfs *rootfs, struct error *err);
