@@ -29,6 +29,24 @@ const struct mount_plan *plan_find_bind(const struct rootfs_plan *plan, const ch
 	return found;
 }
 
+static void plan_private_network(const struct plan_inputs *inputs, struct plan *plan)
+{
+	struct namespace_plan *namespaces = &plan->namespaces;
+
+	/*
+	 * An engine wires a new namespace through /proc/PID/ns/net, so only that case needs a decoy.
+	 * Without one the gateway is in the caller's network, where it must not take every port.
+	 */
+	plan->has_decoy_network = namespace_is_fresh(namespaces, NAMESPACE_NETWORK) &&
+				  (!inputs->starts_at_once || plan_pauses_for_hooks(plan->config) ||
+				   inputs->policy->monitor.inbound_any);
+	plan->runtime_makes_decoy =
+		plan->has_decoy_network && !namespace_is_entered(namespaces, NAMESPACE_USER);
+	namespaces->joined[NAMESPACE_NETWORK] = inputs->shared_network;
+	if (inputs->shared_network < 0)
+		namespaces->fresh |= namespace_types[NAMESPACE_NETWORK].flag;
+}
+
 static void plan_namespaces(const struct plan_inputs *inputs, struct plan *plan)
 {
 	struct namespace_plan *namespaces = &plan->namespaces;
@@ -41,19 +59,10 @@ static void plan_namespaces(const struct plan_inputs *inputs, struct plan *plan)
 		if (wanted && text_empty(wanted->path))
 			namespaces->fresh |= namespace_types[index].flag;
 	}
-	if (!inputs->policy->private_network)
-		return;
-
-	/*
-	 * An engine wires a new namespace through /proc/PID/ns/net, so only that case needs a decoy.
-	 * Without one the gateway is in the caller's network, where it must not take every port.
-	 */
-	plan->has_decoy_network = namespace_is_fresh(namespaces, NAMESPACE_NETWORK) &&
-				  (!inputs->starts_at_once || plan_pauses_for_hooks(plan->config) ||
-				   inputs->policy->monitor.inbound_any);
-	namespaces->joined[NAMESPACE_NETWORK] = inputs->shared_network;
-	if (inputs->shared_network < 0)
-		namespaces->fresh |= namespace_types[NAMESPACE_NETWORK].flag;
+	if (inputs->policy->private_network)
+		plan_private_network(inputs, plan);
+	namespaces->runtime_makes_network =
+		inputs->policy->private_users && namespace_is_fresh(namespaces, NAMESPACE_NETWORK);
 }
 
 /* To runc, a destination may start with the root's path on the host. A profile has judged it as written. */

@@ -15,7 +15,7 @@
 struct namespace_plan {
 	int fresh;                    /* CLONE_NEW* flags */
 	int joined[NAMESPACE_COUNT];  /* descriptors, or -1 */
-	bool runtime_makes_network;   /* the fresh one, since the child has not entered its owner yet */
+	bool runtime_makes_network;   /* the fresh one, which must belong to private users */
 	const struct oci_linux *spec; /* for id maps and time offsets */
 };
 
@@ -54,6 +54,8 @@ struct plan {
 	/* Until `start`, init waits in a decoy network namespace, which the engine wires instead of the real
 	 * one. */
 	bool has_decoy_network;
+	bool runtime_makes_decoy; /* while the child mounts; not if it must belong to the config's user
+				     namespace */
 };
 
 struct plan_inputs {

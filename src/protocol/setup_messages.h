@@ -20,5 +20,6 @@ enum setup_message {
 	SETUP_READY = 9,
 	SETUP_ENGINE_LISTENER = 10,  /* value: the descriptor's number in the child */
 	SETUP_PROFILE_LISTENER = 11, /* fd: the listener of the profile's seccomp filter */
-	SETUP_NETWORK = 12, /* from the runtime; fd: a network namespace that belongs to the private users */
+	SETUP_NETWORK = 12,          /* from the runtime; fd: a network namespace */
+	SETUP_WANT_DECOY = 13,       /* the answer is SETUP_NETWORK */
 };

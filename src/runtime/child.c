@@ -114,14 +114,25 @@ static int set_sysctls(const struct plan *plan, struct error *err)
 			   shared_with_others ? &(struct private_ids){ 0 } : &policy->users.ids, err);
 }
 
-static int enter_runtimes_network(int channel, struct error *err)
+static int set_up_network(const struct namespace_plan *namespaces, int channel, struct error *err)
 {
-	_cleanup_(message_close) struct message network = MESSAGE_INIT;
+	_cleanup_(message_close) struct message made = MESSAGE_INIT;
 
-	TRY(channel_expect(channel, SETUP_NETWORK, &network, err));
-	return setns(network.fd, CLONE_NEWNET) < 0
-		       ? fail_errno(err, "cannot enter the container's network namespace")
-		       : 0;
+	if (!namespaces->runtime_makes_network)
+		return namespace_is_fresh(namespaces, NAMESPACE_NETWORK) ? loopback_bring_up(err) : 0;
+	TRY(channel_expect(channel, SETUP_NETWORK, &made, err));
+	return network_enter(made.fd, err);
+}
+
+static int enter_decoy(const struct plan *plan, struct child_fds *fds, struct error *err)
+{
+	_cleanup_(message_close) struct message made = MESSAGE_INIT;
+
+	if (plan->runtime_makes_decoy) {
+		TRY(channel_send(fds->channel, SETUP_WANT_DECOY, 0, -1, err));
+		TRY(channel_expect(fds->channel, SETUP_NETWORK, &made, err));
+	}
+	return network_enter_decoy(made.fd, &fds->private_network, err);
 }
 
 static int build_container(const struct child_context *context, struct child_fds *fds, struct error *err)
@@ -132,15 +143,12 @@ static int build_container(const struct child_context *context, struct child_fds
 	umask(0);
 	TRY(host_names_set(plan->config, err));
 	TRY(rootfs_make_root(&rootfs, plan->namespaces.joined[NAMESPACE_MOUNT] < 0, err));
-	if (plan->namespaces.runtime_makes_network)
-		TRY(enter_runtimes_network(fds->channel, err));
-	if (namespace_is_fresh(&plan->namespaces, NAMESPACE_NETWORK))
-		TRY(loopback_bring_up(err));
+	TRY(set_up_network(&plan->namespaces, fds->channel, err));
 	TRY(rootfs_add_mounts(&rootfs, err));
 	/* sysfs and the sysctls must describe the workload's own network, so the decoy comes after them. */
 	if (plan->has_decoy_network) {
 		TRY(set_sysctls(plan, err));
-		TRY(network_enter_decoy(&fds->private_network, err));
+		TRY(enter_decoy(plan, fds, err));
 	}
 	if (plan_pauses_for_hooks(plan->config)) {
 		TRY(channel_ask(fds->channel, SETUP_WANT_HOOKS, 0, -1, err));

@@ -13,7 +13,6 @@
 #include "host/host.h"
 #include "host/id_ranges.h"
 #include "linux/hooks/hooks.h"
-#include "linux/namespaces/private_users.h"
 #include "linux/network/network.h"
 #include "linux/rdt/rdt.h"
 #include "linux/rootfs/rootfs.h"
@@ -189,8 +188,6 @@ static int spawn_init(struct creation *creation, struct child_context *context, 
 		TRY(notify_listen(container, &creation->init->notify, err));
 	if (policy->sandbox)
 		TRY(pipe_pairs_make(policy->box.directory, &creation->init_stream, &init_stream, err));
-	creation->plan.namespaces.runtime_makes_network =
-		policy->private_users && namespace_is_fresh(&creation->plan.namespaces, NAMESPACE_NETWORK);
 	*context = (struct child_context){
 		.container = container,
 		.policy = policy,
@@ -266,7 +263,7 @@ static int send_network(const struct creation *creation, struct error *err)
 {
 	_cleanup_close_ int network = -1;
 
-	TRY(private_users_make_network(creation->decision.users.namespace, &network, err));
+	TRY(network_make(creation->decision.users.namespace, &network, err));
 	return channel_send(creation->init->channel, SETUP_NETWORK, 0, network, err);
 }
 
@@ -276,6 +273,27 @@ static int seal_init_program(struct helper_programs *programs, struct error *err
 	_cleanup_close_ int original = fd_take(&programs->init);
 
 	return original < 0 ? 0 : sealed_copy_make(original, &programs->init, err);
+}
+
+/* Gives the first message that follows init's mounts. */
+static int serve_mounts(const struct creation *creation, struct message *message, struct error *err)
+{
+	const struct plan *plan = &creation->plan;
+	int channel = creation->init->channel;
+	_cleanup_close_ int decoy = -1;
+
+	if (plan->runtime_makes_decoy)
+		TRY(network_make(-1, &decoy, err));
+	TRY(channel_receive(channel, message, err));
+	while (message->type == SETUP_WANT_MOUNT) {
+		TRY(child_serve_mount(plan, creation->init, message->value, err));
+		TRY(channel_receive(channel, message, err));
+	}
+	if (!plan->runtime_makes_decoy)
+		return 0;
+	TRY(message_check(message, SETUP_WANT_DECOY, err));
+	TRY(channel_send(channel, SETUP_NETWORK, 0, decoy, err));
+	return channel_receive(channel, message, err);
 }
 
 static int build(struct creation *creation, struct child_context *context, struct error *err)
@@ -298,11 +316,7 @@ static int build(struct creation *creation, struct child_context *context, struc
 	TRY(container_save_policy(container, &creation->decision.policy, err));
 	TRY(seal_init_program(&creation->programs, err));
 
-	TRY(channel_receive(init->channel, &message, err));
-	while (message.type == SETUP_WANT_MOUNT) {
-		TRY(child_serve_mount(&creation->plan, init, message.value, err));
-		TRY(channel_receive(init->channel, &message, err));
-	}
+	TRY(serve_mounts(creation, &message, err));
 	if (plan_pauses_for_hooks(creation->plan.config)) {
 		TRY(message_check(&message, SETUP_WANT_HOOKS, err));
 		TRY(run_runtime_hooks(creation, err));

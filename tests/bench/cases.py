@@ -68,7 +68,16 @@ def run(stage: Stage) -> Iterator[Samplers]:
     yield stage.runs_with_floor("run")
 
 
-@case("`create`, `start`, `delete`", 0.40)
+@case("`run`, with `userns: host`", 0.28)
+def host_users(stage: Stage) -> Iterator[Samplers]:
+    config, profile = stage.config, stage.directory / "host-users.json"
+    profile.write_text(json.dumps({"userns": "host"}))
+    ours = stage.contenders[0]
+    yield stage.runs("ids", config) | {ours.name: functools.partial(
+        timed, ours.command("--profile", profile, "run", "-b", ours.bundle("host-ids", config), "ids"))}
+
+
+@case("`create`, `start`, `delete`", 0.38)
 def lifecycle(stage: Stage) -> Iterator[Samplers]:
     yield {each.name: functools.partial(
         timed, each.command("create", "-b", each.bundle("life", stage.config), "life"),
@@ -76,7 +85,7 @@ def lifecycle(stage: Stage) -> Iterator[Samplers]:
         for each in stage.contenders}
 
 
-@case("`run`, cgroups disabled", 0.55)
+@case("`run`, cgroups disabled", 0.50)
 def no_cgroups(stage: Stage) -> Iterator[Samplers]:
     """runc cannot do without them."""
     profile = stage.directory / "unlimited.json"
@@ -90,7 +99,7 @@ def no_cgroups(stage: Stage) -> Iterator[Samplers]:
     yield samplers | stage.floor("bare", None)
 
 
-@case("`exec`", 0.50)
+@case("`exec`", 0.30)
 def exec(stage: Stage) -> Iterator[Samplers]:
     with contextlib.ExitStack() as cleanup:
         for each in stage.contenders:
@@ -111,7 +120,7 @@ def cold(stage: Stage) -> Iterator[Samplers]:
     yield {each.name: functools.partial(sample, each) for each in stage.contenders}
 
 
-@case("`run`, 2,000 more mounts on the host", 0.40)
+@case("`run`, 2,000 more mounts on the host", 0.35)
 def many_mounts(stage: Stage) -> Iterator[Samplers]:
     libc, top = ctypes.CDLL(None, use_errno=True), stage.directory / "mounts"
     top.mkdir()
@@ -138,7 +147,7 @@ def parallel(stage: Stage) -> Iterator[Samplers]:
     yield {name: functools.partial(sample, name) for name in lanes[0]}
 
 
-@case("peak resident memory of `run`", 1.0, unit="KiB")
+@case("peak resident memory of `run`", 0.65, unit="KiB")
 def memory(stage: Stage) -> Iterator[Samplers]:
     def sample(command: list[Any]) -> float:
         spawn("/usr/bin/time", "-f", "%M", "-o", stage.directory / "peak", *command)
@@ -148,7 +157,7 @@ def memory(stage: Stage) -> Iterator[Samplers]:
         for each in stage.contenders}
 
 
-@case("`sandbox -- /bin/true`, against bubblewrap", 1.5)
+@case("`sandbox -- /bin/true`, against bubblewrap", 1.0)
 def sandbox(stage: Stage) -> Iterator[Samplers]:
     """bubblewrap gets the same namespaces and binds, but masks only what it does by itself."""
     ours = stage.contenders[0].command("sandbox", "--")
@@ -194,7 +203,7 @@ def docker(stage: Stage) -> Iterator[Samplers]:
         for each in stage.contenders}
 
 
-@case("`run` under the systemd manager", 1.0)
+@case("`run` under the systemd manager", 0.90)
 def systemd(stage: Stage) -> Iterator[Samplers]:
     config = copy.deepcopy(stage.config)
     config["linux"]["cgroupsPath"] = "system.slice:bench:"

@@ -8,7 +8,5 @@
 #include "base/error.h"
 #include "policy/config/private_ids.h"
 
-/* A network namespace that belongs to `user_namespace`. */
-_must_check_ int private_users_make_network(int user_namespace, int *network, struct error *err);
 /* Keeps the host's privilege, but the files that this process makes will be the container's root's. */
 _must_check_ int private_users_own_new_files(const struct private_ids *ids, struct error *err);
