@@ -107,7 +107,7 @@ int exe_link_loosen(int self)
 
 int exe_link_set(int program)
 {
-	layout.brk = (uintptr_t)syscall(SYS_brk, 0);
+	layout.brk = (uintptr_t)sbrk(0);
 	layout.exe_fd = (uint32_t)program;
 	return prctl(PR_SET_MM, PR_SET_MM_MAP, &layout, sizeof(layout), 0) < 0 ? negative_errno() : 0;
 }

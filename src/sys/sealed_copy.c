@@ -122,9 +122,14 @@ int seal_own_binary(char **argv, struct error *err)
 		runs_from_copy = true;
 		return 0;
 	}
-	link_is_loose = exe_link_loosen(self) == 0;
+
+	int result = exe_link_loosen(self);
+
+	link_is_loose = result == 0;
 	if (link_is_loose)
 		return 0;
+	if (result == -ENOMEM)
+		return fail_code(err, result, "cannot protect the runtime's own binary");
 	TRY(own_binary_path(&origin, err));
 	TRY(make_copy(self, origin, &copy, err));
 	fexecve(copy, argv, environ);

@@ -12,8 +12,11 @@ from pathlib import Path
 import pytest
 
 from support import Facts, host
+from support.sandbox import SANITIZED
+from support.syscalls import X86_64
 
 SECRET = "canary\n"
+maps_itself_again = pytest.mark.skipif(SANITIZED or not X86_64, reason="there the runtime runs from a copy")
 HOSTS = "127.0.0.1\tlocalhost\n::1\tlocalhost\n127.0.0.1\tbox\n"  # for an image that has none
 # Also what the kernel says of a magic link that it was told not to follow.
 LINK_LOOP = "too many levels of symbolic links"
@@ -61,6 +64,25 @@ def test_the_runtimes_binary_cannot_be_written_through_a_container(either, bundl
     with pytest.raises(PermissionError), open(f"/proc/self/fd/{image}", "ab", buffering=0) as file:
         file.write(b"more")
     assert binary.read_bytes() == host.BINARY.read_bytes()
+
+
+@pytest.mark.root
+@pytest.mark.agentbox
+@maps_itself_again
+def test_a_script_cannot_have_the_runtime_for_its_interpreter(either, bundle, inside):
+    """CVE-2019-5736"""
+    bundle.write("/bin/script", "#!/proc/self/exe\n", 0o755)
+    assert "exec format error" in inside(either, bundle, "/bin/script").error()
+
+
+@pytest.mark.root
+@pytest.mark.agentbox
+@maps_itself_again
+def test_the_runtimes_relocated_data_stays_read_only(either, bundle):
+    areas = [line.split() for line in Path(f"/proc/{either.create(bundle).pid}/maps").read_text().splitlines()]
+    of_file = [area for area in areas if int(area[4]) == host.BINARY.stat().st_ino]
+    relocated, data, *_ = areas[areas.index(of_file[-1]) + 1:]
+    assert ({area[1] for area in of_file}, relocated[1], data[1]) == ({"r--p", "r-xp"}, "r--p", "rw-p")
 
 
 @pytest.mark.agentbox
