@@ -19,14 +19,13 @@ from chart import draw
 from contenders import Contender, make_image, without_daemon
 from engines import Docker, pack
 
-Medians = dict[str, float]
 PAUSE = 0.1  # so that each start meets an idle machine, as an agent's does
 DIRECTORY = Path("/run/bench")
 GROUPS = {"boxes": "box_", "gvisor": "gvisor_"}
 CHARTED = ("run", "lifecycle", "exec", "cold", "many_mounts")
 
 
-def measure(case: Case, stage: Stage, rounds: int) -> Medians:
+def measure(case: Case, stage: Stage, rounds: int) -> dict[str, float]:
     with case.prepare(stage) as samplers:
         samples: dict[str, list[float]] = {name: [] for name in samplers}
         for _ in range(1 + min(rounds, case.rounds or rounds)):
@@ -36,12 +35,7 @@ def measure(case: Case, stage: Stage, rounds: int) -> Medians:
     return {name: statistics.median(values[1:]) for name, values in samples.items()}
 
 
-def ratio(medians: Medians) -> float:
-    ours, peer, *_ = medians.values()
-    return ours / peer
-
-
-def row(case: Case, medians: Medians) -> str:
+def row(case: Case, medians: dict[str, float]) -> str:
     ours, peer, *rest = (value for name, value in medians.items() if name != "floor")
     floor = f"{medians['floor'] / peer:.2f}" if "floor" in medians else ""
     cells = [f"{value:,.{1 if value < 100 else 0}f} {case.unit}" for value in (ours, peer, *rest)]

@@ -14,7 +14,7 @@ from support.microvm import CLOUD, SETTINGS
 MACHINE = ("-nodefaults -display none -no-reboot -machine microvm,pcie=on,rtc=on -accel tcg -cpu max "
            "-serial null")
 OPTIONS = ("console=ttyS0 quiet edd=off panic=-1 reboot=t cryptomgr.notests tsc=reliable no_timer_check "
-           "mitigations=off rdinit=/bin/true")
+           "mitigations=off clearcpuid=cx16 rdinit=/bin/true")
 
 
 def bare_qemu(stage: Stage, mebibytes: int) -> list[str]:

@@ -60,6 +60,8 @@ def test_it_fails_as_the_call_itself_would(dev, bundle, volume):
                  "/proc/uptime": of_the_kernel, "/dev/null": of_the_kernel,
                  volume / "file": "ENOENT", f"{'../' * 20}{volume}/file": "ENOENT",
                  "/proc/1/cwd/file": "EACCES" if host.ROOT else "ELOOP"}.items()}}
+    if UNDER_MICROVM:  # its kernel resolves the path, and so can follow that link
+        del cases[f"fchmodat,{AT_FDCWD},/proc/1/cwd/file"]
     calls = [*(f"{call},04700" for call in cases), f"{FCHMODAT2},{AT_FDCWD},link,04700,{AT_SYMLINK_NOFOLLOW}",
              f"{FCHMODAT2},{AT_FDCWD},file,04700,1", f"openat,{AT_FDCWD},new,{os.O_CREAT},04755"]
     assert dev.run(bundle.command("probe", "syscalls", *calls)).ok().split() == [
