@@ -48,7 +48,9 @@ check-gvisor: all tests/probe/probe
 	AGENTBOX_TEST_FILES='$(WALL_ENGINE_TESTS)' $(RUN_SUITE) engines -k '$(GVISOR_SAMPLE)' $(PYTEST_FLAGS) && exit $$status
 
 # Each boot takes seconds on an emulated processor, so the promises get a sample here too.
-MICROVM_SAMPLE = test_under_an_engine[agent] or test_only_the_scratch_directories_are_writable[run]
+MICROVM_SAMPLE = test_under_an_engine[agent] or test_only_the_scratch_directories_are_writable[run] or \
+	test_forking_stops_at_the_pids_limit[run] or test_the_default_still_denies_it or \
+	test_a_network_wired_by_a_hook[start]
 
 check-microvm: all tests/probe/probe
 	$(AM_V_at)test -n "$$AGENTBOX_TEST_KERNELS" || AGENTBOX_TEST_KERNELS=$$($(srcdir)/tests/microvm/install-kernels) || exit; \

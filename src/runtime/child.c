@@ -67,8 +67,8 @@ static int enter_namespaces(const struct child_context *context, int channel, st
 	const struct process_plan *process = context->process.plan;
 	struct namespace_plan remaining = *context->namespaces;
 
-	/* Meanwhile the runtime makes the cgroup. */
 	TRY(seal_exe_link(err));
+	/* Meanwhile the runtime makes the cgroup. */
 	streams_map(&context->process);
 	TRY(namespaces_make_early(&remaining, err));
 	TRY(channel_expect(channel, MESSAGE_PROCEED, NULL, err));

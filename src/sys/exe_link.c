@@ -22,7 +22,7 @@ static int read_layout(void)
 {
 	static const struct {
 		size_t field; /* as proc_pid_stat(5) numbers them */
-		__u64 *address;
+		__typeof__(layout.brk) *address;
 	} wanted[] = {
 		{ 26, &layout.start_code }, { 27, &layout.end_code }, { 28, &layout.start_stack },
 		{ 45, &layout.start_data }, { 46, &layout.end_data }, { 47, &layout.start_brk },

@@ -1,7 +1,7 @@
 /*
  * A process in a container can name the program that it was started from as /proc/self/exe, and then write
  * to that file (CVE-2019-5736). So for whatever enters a container, that link leads to a sealed file in
- * memory.
+ * memory. It is an empty one where exe_link.h can change the link, and otherwise a copy of the program.
  */
 #pragma once
 

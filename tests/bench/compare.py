@@ -66,7 +66,7 @@ def staged(contenders: list[Contender]) -> Iterator[Stage]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--chart", type=Path, help="also draw the main cases, as SVG")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; or boxes, or gvisor")
     options = parser.parse_args()
