@@ -79,7 +79,8 @@ def test_a_script_cannot_have_the_runtime_for_its_interpreter(either, bundle, in
 @pytest.mark.agentbox
 @maps_itself_again
 def test_the_runtimes_relocated_data_stays_read_only(either, bundle):
-    areas = [line.split() for line in Path(f"/proc/{either.create(bundle).pid}/maps").read_text().splitlines()]
+    maps = Path(f"/proc/{either.create(bundle).pid}/maps")
+    areas = [line.split() for line in maps.read_text().splitlines()]
     of_file = [area for area in areas if int(area[4]) == host.BINARY.stat().st_ino]
     relocated, data, *_ = areas[areas.index(of_file[-1]) + 1:]
     assert ({area[1] for area in of_file}, relocated[1], data[1]) == ({"r--p", "r-xp"}, "r--p", "rw-p")

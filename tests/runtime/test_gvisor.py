@@ -147,7 +147,8 @@ def test_two_readers_of_one_input_hold_nothing_else_up(walled, bundle):
     container = walled.start(bundle)
     reading, writing = os.pipe()
     with open(reading) as shared, open(writing, "wb", buffering=0) as source:
-        calls = [walled.spawn("exec", container.id, "sh", "-c", "echo ready; cat", stdin=shared) for _ in "ab"]
+        calls = [walled.spawn("exec", container.id, "sh", "-c", "echo ready; cat", stdin=shared)
+                 for _ in range(2)]
         for call in calls:
             call.expect("ready\n")
         source.write(b"x")

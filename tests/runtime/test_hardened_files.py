@@ -65,7 +65,7 @@ def test_home_shows_the_image_and_keeps_changes_to_itself(hardened, bundle, work
     file = bundle.write("/root/.config/file", "image\n", 0o640)
     bundle.write("/root/old", "")
     bundle.bind(workspace.directory(mounted=""), "/root/volume")
-    script = "cd; echo more >>.config/file; cat .config/file; stat -c %a . .config/file; rm old; ls; ls volume"
+    script = "cd; echo more >>.config/file; cat .config/file; stat -c %a . .config/file; rm old; ls; ls v*"
     assert inside.shell(hardened, bundle, script).split() == "image more 700 640 volume mounted".split()
     assert file.read_text() == "image\n" and (bundle.rootfs / "root/old").exists()
 
