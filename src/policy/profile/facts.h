@@ -28,8 +28,9 @@ struct host_file {
 	const char *path; /* without links */
 	enum host_file_kind kind;
 	const char *detail; /* the kernel filesystem's name, or the socket that a directory leads to */
-	bool by_name;       /* that socket is known only by its name, which a workload could have chosen */
 	struct device_number device;
+	bool by_name; /* the socket in `detail` is known only by its name, which a workload could have chosen
+		       */
 };
 
 enum link_place {
