@@ -56,6 +56,10 @@ static int receive(int channel, struct message *message, bool with_fd, struct er
 			return fail_as(err, type,
 				       fail(err, packet.value > 0 ? packet.value : EIO, "%.*s",
 					    (int)sizeof(packet.text), packet.text));
+	if (with_fd && message->fd == DESCRIPTOR_LOST)
+		return fail(err, EBADF,
+			    "a descriptor was lost during set-up: too many files are open, or a security "
+			    "policy forbids passing it");
 	message->type = packet.type;
 	message->value = packet.value;
 	return 0;

@@ -91,7 +91,7 @@ ssize_t socket_receive(int socket, void *bytes, size_t length, int *fd)
 	if (count < 0)
 		return negative_errno();
 	if (fd) {
-		*fd = -1;
+		*fd = message.msg_flags & MSG_CTRUNC ? DESCRIPTOR_LOST : -1;
 		if (control.header.cmsg_type == SCM_RIGHTS &&
 		    control.header.cmsg_len == CMSG_LEN(sizeof(int)))
 			memcpy(fd, control.bytes + CMSG_LEN(0), sizeof(*fd));

@@ -9,6 +9,9 @@
 _must_check_ int socket_connect(int dir, const char *path, int type);
 _must_check_ int socket_bind(int dir, const char *path, int type);
 
+/* Received in place of a descriptor that the kernel dropped, for want of room or by a security policy. */
+#define DESCRIPTOR_LOST (-2)
+
 /* `fd` is -1 for none. */
 _must_check_ int socket_send(int socket, const void *bytes, size_t length, int fd);
 _must_check_ ssize_t socket_receive(int socket, void *bytes, size_t length, int *fd);

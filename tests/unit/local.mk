@@ -1,6 +1,7 @@
 UNIT_TESTS = \
 	tests/unit/test_cgroup_settings \
 	tests/unit/test_cgroup_usage \
+	tests/unit/test_channel \
 	tests/unit/test_gateway_confine \
 	tests/unit/test_gateway_parsers \
 	tests/unit/test_gateway_rules \
@@ -24,6 +25,7 @@ endif
 UNIT_LDADD = libgateway.a $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_cgroup_settings_LDADD = $(UNIT_LDADD) -lm
 tests_unit_test_cgroup_usage_LDADD = $(UNIT_LDADD)
+tests_unit_test_channel_LDADD = $(UNIT_LDADD)
 tests_unit_test_gateway_confine_LDADD = $(UNIT_LDADD)
 tests_unit_test_gateway_parsers_LDADD = $(UNIT_LDADD)
 tests_unit_test_gateway_rules_LDADD = $(UNIT_LDADD)
