@@ -1,6 +1,7 @@
 /*
  * The kernel refuses a new link while the old one's file is mapped through the same mount. So the program is
- * first mapped again in place, from a read-only mount of its own. No byte of it changes.
+ * first mapped again in place, from a mount of its own. No byte of it changes. /proc/PID/map_files leads to
+ * that mount, so it is read-only.
  */
 #include "sys/exe_link.h"
 

@@ -5,7 +5,7 @@
 
 /*
  * Makes that possible for this process and its forks. `self` is the program's file. It needs CAP_SYS_ADMIN
- * and CONFIG_CHECKPOINT_RESTORE, and a failure does no harm.
+ * and CONFIG_CHECKPOINT_RESTORE. If it returns an error, the process can go on with its old link.
  */
 _must_check_ int exe_link_loosen(int self);
 _must_check_ int exe_link_set(int program);

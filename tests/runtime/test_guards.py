@@ -69,6 +69,20 @@ def test_the_runtimes_binary_cannot_be_written_through_a_container(either, bundl
 @pytest.mark.root
 @pytest.mark.agentbox
 @maps_itself_again
+def test_the_runtimes_binary_cannot_be_written_through_its_mappings(either, bundle, workspace):
+    binary = workspace.path / host.BINARY.name
+    shutil.copy(host.BINARY, binary)
+    container = either.using(binary=binary).create(bundle)
+    areas = [area for area in Path(f"/proc/{container.pid}/map_files").iterdir() if area.samefile(binary)]
+    assert areas
+    for area in areas:
+        with pytest.raises(OSError, match="Read-only file system"):
+            os.open(area, os.O_WRONLY)
+
+
+@pytest.mark.root
+@pytest.mark.agentbox
+@maps_itself_again
 def test_a_script_cannot_have_the_runtime_for_its_interpreter(either, bundle, inside):
     """CVE-2019-5736"""
     bundle.write("/bin/script", "#!/proc/self/exe\n", 0o755)

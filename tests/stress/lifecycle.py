@@ -1,4 +1,6 @@
 """One container's life with a fault in one command, and what must hold all the same."""
+import contextlib
+import fcntl
 import json
 import re
 import shutil
@@ -73,12 +75,22 @@ class Life:
         result = self.runtime("state", self.id)
         return json.loads(result.out) if result.code == 0 else {"status": "absent"}
 
+    def see_seals(self) -> None:
+        """Those of the file that init's /proc/self/exe leads to. The fault may have ended init."""
+        state = self.state()
+        if state["status"] != "created":
+            return
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            with open(f"/proc/{state['pid']}/exe") as file:
+                self.seen["binary"] = {"seals": fcntl.fcntl(file, fcntl.F_GET_SEALS)}
+
     def launch(self) -> int | None:
         """Init's pid, if it came to run."""
         if self.command == "run":
             init = self.call("run", "--detach", "--bundle", self.bundle.path, self.id)
         else:
             init = self.call("create", "--bundle", self.bundle.path, self.id)
+            self.see_seals()
             self.call("start", self.id)
         wait_for(lambda: "ready\n" in init.out or self.state()["status"] != "running", "init to run or end")
         state = self.state()
