@@ -283,6 +283,10 @@ def test_an_ordinary_user_installs_for_podman_only(workspace):
     assert all(os.path.samefile(path, binary) for [path] in runtimes.values())
     assert "as root" in call(binary, "install", "docker", **user).error()
     assert snapshot() == {}
+    # What the drop-ins say goes into ours, so a folder that cannot be read must not pass for an empty one.
+    drop_ins = (home / ".config" / PODMAN_DROP_IN).parent
+    drop_ins.chmod(0o300)
+    assert f"cannot list {drop_ins}" in call(binary, "install", "podman", **user).error()
 
 
 @needs("containerd")

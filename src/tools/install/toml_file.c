@@ -69,13 +69,20 @@ int toml_file_load(const char *path, struct toml_file *file, struct error *err)
 	return 0;
 }
 
+static int stop_unless_absent(const char *directory, int error)
+{
+	(void)directory;
+	return error != ENOENT && error != ENOTDIR;
+}
+
 int toml_files_load(const char *pattern, toml_files *files, struct error *err)
 {
 	_cleanup_(globfree) glob_t matches = { 0 };
+	int result = glob(pattern, 0, stop_unless_absent, &matches);
 	struct toml_file file;
 
-	if (glob(pattern, 0, NULL, &matches) != 0)
-		return 0;
+	if (result != 0 && result != GLOB_NOMATCH)
+		return fail(err, EIO, "cannot list %s", pattern);
 	for (size_t i = 0; i < matches.gl_pathc; i++) {
 		if (text_ends_with(matches.gl_pathv[i], BACKUP_SUFFIX))
 			continue;

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "base/list.h"
-#include "tools/sandbox/host_files.h"
 
 #define MOST_DEPTH 8
 
@@ -119,22 +118,33 @@ static int share(struct view *view, const char *path, struct error *err)
 								    : 0;
 }
 
-/* Most patterns are for what is not installed, so their first part is tried on one listing of /etc. */
-static int share_matches(struct view *view, oci_strings names, const char *pattern, struct error *err)
+static int list_unless_absent(const char *directory, oci_strings *names, struct error *err)
 {
-	const char *first = text_copy_part(pattern, strcspn(pattern, "/")), *rest = strchr(pattern, '/');
+	int result = directory_list(AT_FDCWD, directory, names);
+
+	return result < 0 ? unless_absent(result, directory, err) : 0;
+}
+
+/* `names` are those in `directory`. glob(3) will not do, since it takes a failed stat for an absent file. */
+/* NOLINTNEXTLINE(misc-no-recursion): once for each part of a pattern */
+static int share_matches(struct view *view, const char *directory, oci_strings names, const char *pattern,
+			 struct error *err)
+{
+	const char *first = text_copy_part(pattern, strcspn(pattern, "/")), *rest = pattern + strlen(first);
 
 	FOR_EACH (name, names) {
-		if (**name != *first || fnmatch(first, *name, 0) != 0)
+		if ((*first != '*' && **name != *first) || fnmatch(first, *name, FNM_PERIOD) != 0)
 			continue;
 
-		const char *top = text_format("/etc/%s", *name);
-		oci_strings paths = STRINGS(text_format("%s%s", top, rest ?: ""));
+		const char *path = path_absolute(directory, *name);
+		oci_strings inner = { 0 };
 
-		if (rest && strchr(rest, '*'))
-			paths = host_glob(top, rest + 1);
-		FOR_EACH (path, paths)
-			TRY(share(view, *path, err));
+		if (strchr(rest, '*')) {
+			TRY(list_unless_absent(path, &inner, err));
+			TRY(share_matches(view, path, inner, rest + 1, err));
+		} else {
+			TRY(share(view, text_format("%s%s", path, rest), err));
+		}
 	}
 	return 0;
 }
@@ -143,10 +153,9 @@ int share_system(struct view *view, bool host_network, struct error *err)
 {
 	oci_strings names = { 0 },
 		    patterns = { .items = (const char **)shared_in_etc, .count = ARRAY_SIZE(shared_in_etc) };
-	int result = directory_list(AT_FDCWD, "/etc", &names);
 
-	if (result < 0)
-		TRY(unless_absent(result, "/etc", err));
+	/* Most patterns are for what is not installed, so they are all tried on one listing. */
+	TRY(list_unless_absent("/etc", &names, err));
 	FOR_EACH_IN_ARRAY (directory, system_directories)
 		TRY(share(view, *directory, err));
 	FOR_EACH_IN_ARRAY (directory, shared_in_var)
@@ -155,6 +164,6 @@ int share_system(struct view *view, bool host_network, struct error *err)
 		text_format("%s %s", strings_join(patterns, " "), host_network ? "hosts resolv.conf" : ""),
 		" ");
 	FOR_EACH (pattern, patterns)
-		TRY(share_matches(view, names, *pattern, err));
+		TRY(share_matches(view, "/etc", names, *pattern, err));
 	return 0;
 }
