@@ -28,8 +28,7 @@ static int directory_status(const struct root *root, const char *path, struct st
 /* These errors describe the image. Any other, such as ENOMEM, is our failure to look at it. */
 static bool is_about_image(int result)
 {
-	return result == -ENOENT || result == -ENOTDIR || result == -ELOOP || result == -EACCES ||
-	       result == -EXDEV || result == -ENAMETOOLONG;
+	return path_is_absent(result) || result == -EXDEV || result == -ENAMETOOLONG;
 }
 
 /* Whether a directory can be mounted there: 1 or 0. A missing one will be made, unless the image lies on a

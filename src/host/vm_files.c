@@ -54,7 +54,8 @@ static int find_virtiofsd(const char *qemu, const char **path, struct error *err
 			if (access(candidate, X_OK) < 0)
 				continue;
 			*path = path_real(candidate);
-			return engine_file_check(candidate, err);
+			return *path ? engine_file_check(candidate, err)
+				     : fail_errno(err, "cannot examine %s", candidate);
 		}
 	return fail(err, ENOPKG, "the isolation \"microvm\" needs virtiofsd; install the package virtiofsd");
 }

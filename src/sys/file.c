@@ -267,6 +267,11 @@ const char *path_real(const char *path)
 	return realpath(path, real) ? text_copy(real) : NULL;
 }
 
+bool path_is_absent(int result)
+{
+	return result == -ENOENT || result == -ENOTDIR || result == -ELOOP || result == -EACCES;
+}
+
 int directory_make_all(const char *path, mode_t mode)
 {
 	if (mkdir(path, mode) == 0 || errno == EEXIST)

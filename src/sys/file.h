@@ -82,6 +82,8 @@ _must_check_ int document_from_fd(int fd, const char *name, const struct schema 
 _must_check_ int path_from_cwd(const char *path, const char **absolute, struct error *err);
 /* Without links; or NULL, with errno set. */
 const char *path_real(const char *path);
+/* Whether a negative errno says that there is no such file for us, and not that we failed to look. */
+bool path_is_absent(int result);
 _must_check_ int directory_make_all(const char *path, mode_t mode);
 /* Without "." and "..", sorted. */
 _must_check_ int directory_list(int dir, const char *path, oci_strings *names);

@@ -55,6 +55,11 @@ def with_gateway(runtime, bundle):
     return runtime.with_settings({"allow-hosts": ["example.com"]})
 
 
+def hiding(runtime, bundle):
+    """Only a sandbox takes patterns."""
+    return runtime.with_settings({"hide": ["/usr/lib/os-rel*"]})
+
+
 def on_dockers_root(runtime, bundle):
     """The scratch space is mounted in the caller's namespace."""
     bundle.as_docker().write("tmp/file", "")
@@ -100,12 +105,13 @@ def test_a_fault_at_each_call(hardened, bundle, setting, command, kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("setting", [plain, monitored, with_gateway])
+@pytest.mark.parametrize("setting", [plain, monitored, with_gateway, hiding])
 def test_a_fault_at_each_call_of_a_sandbox(hardened, bundle, setting, kind):
     runtime = setting(hardened, bundle)
     sound = SandboxLife(runtime).live()
     sound.result.ok()
     assert (sound.seen["CapBnd"], sound.seen["Seccomp"], sound.seen["interfaces"]) == ("0" * 16, "2", ["lo"])
+    assert ("mount /usr/lib/os-release" in sound.seen) == (setting is hiding)
     # The client, the runtime, init, the monitor and the command; the makers of the user namespace and of its
     # network, if it has one; then the relay and the dialer.
     processes = 5 + 2 * ("user" in sound.seen["own namespaces"]) + 2 * (setting is with_gateway)

@@ -265,7 +265,8 @@ def test_other_containers_cost_a_run_nothing_and_a_list_its_share(hardened, new_
         listing, run = Trace(hardened), Trace(hardened)
         listing.runtime("list").ok()
         run.runtime.run(new_bundle("true")).ok()
-        runs.append(len(run.points()))
+        # The search for a free range of ids makes these. It meets other tests' containers, at random.
+        runs.append(sum(point.name not in ("fcntl", "rmdir") for point in run.points()))
         return len(listing.points())
 
     assert_proportional(calls, 10 if LONG else 2)

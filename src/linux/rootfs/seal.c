@@ -68,7 +68,7 @@ static int pin(struct rootfs *rootfs, const struct root *volume, const char *pat
 	_cleanup_close_ int target = root_resolve_without_links(volume, path, O_NOFOLLOW);
 	struct stat status;
 
-	if (target == -ENOENT || target == -ENOTDIR || target == -ELOOP || target == -EACCES)
+	if (path_is_absent(target))
 		return 0;
 	if (target < 0 || fstat(target, &status) < 0)
 		return fail_code(err, target < 0 ? target : errno, "cannot examine it");

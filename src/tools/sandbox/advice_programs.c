@@ -92,7 +92,7 @@ static bool find_remedy(const char *name, struct remedy *remedy)
 	if (strchr(name, '/') && *name != '/' && remedy->options.workspaces.count == 0) {
 		remedy->options.workspaces = strings_split(".", " ");
 		LIST_APPEND(remedy->flags, "-w .");
-		if (host_directory_holds_home() || !try_remedy(remedy))
+		if (host_directory_holds_home(path_real(".")) || !try_remedy(remedy))
 			return false;
 	}
 

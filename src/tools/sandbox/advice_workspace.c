@@ -73,7 +73,7 @@ void advise_on_workspace(const struct sandbox_options *options, const struct san
 
 	const char *file = made->view.workspace.source || options->image ? NULL : file_argument(commands);
 
-	if (file && !host_directory_holds_home())
+	if (file && !host_directory_holds_home(path_real(".")))
 		LIST_APPEND(*advice,
 			    text_format("%s is in your directory, but the command ran in an empty one; to "
 					"run it in yours, add -w .",

@@ -15,6 +15,8 @@
 struct search {
 	oci_strings found;
 	size_t names;
+	int failure; /* to look at a path, which may be one to hide */
+	const char *failed_path;
 };
 
 /* A name such as [id].js is also a pattern that does not match itself. */
@@ -28,12 +30,35 @@ static int by_text(const void *left, const void *right)
 	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static void add_real(const char *directory, const char *name, oci_strings *paths)
+static void note_failure(int result, const char *path, struct search *search)
 {
-	const char *real = path_real(path_absolute(directory, name));
+	if (result < 0 && !path_is_absent(result)) {
+		search->failure = result;
+		search->failed_path = path;
+	}
+}
+
+static void add_real(const char *directory, const char *name, oci_strings *paths, struct search *search)
+{
+	const char *path = path_absolute(directory, name), *real = path_real(path);
 
 	if (real)
 		LIST_APPEND(*paths, real);
+	else
+		note_failure(negative_errno(), path, search);
+}
+
+static oci_strings names_in(const char *directory, struct search *search)
+{
+	oci_strings names = { 0 };
+	int result = directory_list(AT_FDCWD, directory, &names);
+
+	/* What cannot be listed may hold a match, which could still be opened by its name. */
+	if (result == -EACCES && (access(directory, X_OK) == 0 || errno != EACCES))
+		LIST_APPEND(search->found, directory);
+	note_failure(result, directory, search);
+	search->names += names.count;
+	return names;
 }
 
 static oci_strings step_down(oci_strings directories, const char *part, struct search *search)
@@ -49,15 +74,12 @@ static oci_strings step_down(oci_strings directories, const char *part, struct s
 		    (directory > directories.items && text_equal(directory[-1], *directory)))
 			continue;
 		if (!strpbrk(part, "*?[\\"))
-			add_real(*directory, part, &next);
-		/* What cannot be listed may hold a match, which could still be opened by its name. */
-		else if (directory_list(AT_FDCWD, *directory, &names) == -EACCES &&
-			 access(*directory, X_OK) == 0)
-			LIST_APPEND(search->found, *directory);
-		search->names += names.count;
+			add_real(*directory, part, &next, search);
+		else
+			names = names_in(*directory, search);
 		FOR_EACH (name, names)
 			if (name_matches(part, *name))
-				add_real(*directory, *name, &next);
+				add_real(*directory, *name, &next, search);
 	}
 	return next;
 }
@@ -134,6 +156,9 @@ static int hide_item(struct view *view, const char *item, bool *matched, struct 
 
 	struct search search = find_files(view, item);
 
+	if (search.failure)
+		return fail_code(err, search.failure, "hide %s: cannot examine %.400s", item,
+				 search.failed_path);
 	if (search.names > MOST_NAMES)
 		return fail(err, E2BIG,
 			    "hide %s: it would have to look at more than %d files; use fewer stars", item,

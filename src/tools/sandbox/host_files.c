@@ -91,9 +91,9 @@ const char *host_home(void)
 	return path_clean(getenv("HOME") ?: "/");
 }
 
-bool host_directory_holds_home(void)
+bool host_directory_holds_home(const char *real)
 {
-	return path_within(path_real(host_home()) ?: "/", path_real(".") ?: "/");
+	return path_within(path_real(host_home()) ?: "/", real ?: "/");
 }
 
 oci_strings host_search_path(void)

@@ -18,7 +18,7 @@ oci_strings host_glob(const char *directory, const char *pattern);
 /* Clean and absolute. */
 const char *host_home(void);
 oci_strings host_search_path(void);
-/* Whether the caller's directory is the home directory or above it, and so no place for a workspace. */
-bool host_directory_holds_home(void);
+/* Whether a result of path_real() is the home directory or above it, and so not to be shared. NULL is. */
+bool host_directory_holds_home(const char *real);
 /* The path that the caller's shell would run for a name, or NULL. */
 const char *host_find_program(const char *name);

@@ -79,7 +79,7 @@ oci_strings installation_parts(const char *prefix, bool managed)
 	const char *patterns = LIBRARIES " bin sbin share";
 	bool known = managed;
 
-	if (path_within(path_real(host_home()) ?: "/", path_real(prefix) ?: "/"))
+	if (host_directory_holds_home(path_real(prefix)))
 		return (oci_strings){ 0 };
 	/* There `share` is the user's data, keyrings among it, and `bin` is anybody's. */
 	if (text_ends_with(prefix, "/.local") ||

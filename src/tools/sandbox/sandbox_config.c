@@ -127,7 +127,8 @@ int sandbox_config_make(const struct sandbox_options *options, struct sandbox_co
 			    "--tools: the host's toolchains need the host's libraries, so it does "
 			    "not go with --image");
 	if (options->image) {
-		view->image = path_real(options->image);
+		if (!(view->image = path_real(options->image)))
+			return fail_errno(err, "--image %s", options->image);
 	} else {
 		add_accounts(&view->root, &made->config.process.user);
 		TRY(share_system(view, options->profile->settings.network == NETWORK_ENGINE, err));

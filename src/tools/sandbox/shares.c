@@ -97,9 +97,14 @@ int share_options(const struct sandbox_options *options, struct sandbox_config *
 		TRY(add_share("workspace", *options->workspaces.items, &share, made, err));
 		made->view.workspace = share;
 	}
+
 	/* Even if it is not writable now. With no workspace, the caller's directory may have been one. */
-	if (workspace->source || !host_directory_holds_home())
-		LIST_APPEND(made->view.untrusted, workspace->source ?: path_real("."));
+	const char *worked_in = workspace->source ?: path_real(".");
+
+	if (!worked_in && !path_is_absent(negative_errno()))
+		return fail_errno(err, "cannot find the working directory");
+	if (workspace->source || !host_directory_holds_home(worked_in))
+		LIST_APPEND(made->view.untrusted, worked_in);
 	FOR_EACH (text, options->writable) {
 		TRY(add_share("rw", *text, &share, made, err));
 		git_is_writable |=

@@ -48,12 +48,10 @@ static bool is_in_system(const char *path)
 	return false;
 }
 
-/* These errors say that the host has no such file for us. Any other would leave a hole in the sandbox. */
+/* To pass over any other error would leave a hole in the sandbox. */
 static int unless_absent(int result, const char *path, struct error *err)
 {
-	bool absent = result == -ENOENT || result == -ENOTDIR || result == -EACCES || result == -ELOOP;
-
-	return absent ? 0 : fail_code(err, result, "cannot examine %s", path);
+	return path_is_absent(result) ? 0 : fail_code(err, result, "cannot examine %s", path);
 }
 
 static bool is_public(const struct stat *status)

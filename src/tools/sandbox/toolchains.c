@@ -34,9 +34,8 @@ static bool offer(struct gathering *gathering, const char *path)
 	struct trail trail = view_follow(&gathering->host, path);
 
 	if (!trail.host || (trail.planted && !trail.untrusted) ||
-	    is_in_a_share(gathering->view, trail.host) ||
-	    path_within(path_real(host_home()) ?: "/", trail.host) || view_host_path(gathering->view, path) ||
-	    view_follow(gathering->view, path).host)
+	    is_in_a_share(gathering->view, trail.host) || host_directory_holds_home(trail.host) ||
+	    view_host_path(gathering->view, path) || view_follow(gathering->view, path).host)
 		return false;
 	view_add(gathering->view, (struct share){ .source = trail.host, .destination = path });
 	return true;
