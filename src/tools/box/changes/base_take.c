@@ -39,7 +39,7 @@ const char *ignore_file_read(int dir, const char *path, int flags)
 /* What cannot be read is left out of the base, which only makes `apply` more careful. */
 static bool is_out_of_reach(int code)
 {
-	return code == -EACCES || code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EXDEV;
+	return path_is_absent(code) || code == -EXDEV;
 }
 
 static int add_directory(struct base_walk *walk, int parent, const char *name, unsigned depth)
