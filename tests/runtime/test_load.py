@@ -255,7 +255,9 @@ def test_instructions_grow_in_proportion(new_bundle, add, usual):
 
 @pytest.mark.root
 @pytest.mark.skipif(INSTRUMENTED, reason="the instrumentation makes calls of its own")
-def test_other_containers_cost_a_run_nothing_and_a_list_its_share(hardened, new_bundle, workspace):
+@pytest.mark.parametrize("userns", ["host", "auto"])
+def test_other_containers_cost_a_run_nothing_and_a_list_its_share(hardened, new_bundle, workspace, userns):
+    hardened = hardened.with_settings({"userns": userns})
     path, runs = shared(new_bundle()), []
     hardened.root.mkdir()
 
@@ -265,8 +267,10 @@ def test_other_containers_cost_a_run_nothing_and_a_list_its_share(hardened, new_
         listing, run = Trace(hardened), Trace(hardened)
         listing.runtime("list").ok()
         run.runtime.run(new_bundle("true")).ok()
-        # The search for a free range of ids makes these. It meets other tests' containers, at random.
-        runs.append(sum(point.name not in ("fcntl", "rmdir") for point in run.points()))
+        names = [point.name for point in run.points()]
+        # A range of ids that is taken, by any test's container, costs an rmdir between two locks.
+        taken = list(zip(names, names[1:], names[2:])).count(("fcntl", "rmdir", "fcntl"))
+        runs.append(len(names) - 3 * taken * (userns == "auto"))
         return len(listing.points())
 
     assert_proportional(calls, 10 if LONG else 2)
