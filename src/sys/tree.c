@@ -17,6 +17,7 @@
 /* So that empty files cannot use up the disk's inodes at no cost. */
 #define LEAST_BYTES_PER_FILE 512
 #define LINKS_DIRECTORY ".links"
+#define MOST_REMOVAL_PASSES 8
 
 typedef int entry_visitor(int dir, const char *name, unsigned depth, void *context);
 
@@ -195,7 +196,8 @@ static int remove_entry(int dir, const char *name, unsigned depth, void *context
 
 	_cleanup_close_ int fd = open_for_removal(dir, name);
 
-	TRY(fd);
+	if (fd < 0)
+		return fd == -ENOENT ? 0 : fd;
 	if (depth > TREE_MAX_DEPTH) {
 		removal->moved = true;
 		if (fstat(fd, &status) < 0 ||
@@ -214,7 +216,12 @@ static int remove_entry(int dir, const char *name, unsigned depth, void *context
 
 int tree_remove(int dir, const char *name)
 {
-	return remove_entry(dir, name, 0, &(struct removal){ .top = -1 });
+	int result = -ENOTEMPTY;
+
+	/* A process that has a directory open can add a file after we have listed it. */
+	for (int pass = 0; pass < MOST_REMOVAL_PASSES && result == -ENOTEMPTY; pass++)
+		result = remove_entry(dir, name, 0, &(struct removal){ .top = -1 });
+	return result;
 }
 
 static int measure_entry(int dir, const char *name, unsigned depth, void *context)

@@ -11,7 +11,8 @@ UNIT_TESTS = \
 	tests/unit/test_profile_settings \
 	tests/unit/test_score \
 	tests/unit/test_seccomp_engine \
-	tests/unit/test_seccomp_lists
+	tests/unit/test_seccomp_lists \
+	tests/unit/test_tree
 
 if HAVE_TLS_PROXY
 UNIT_TESTS += tests/unit/test_tls_pairs
@@ -39,5 +40,6 @@ tests_unit_test_seccomp_engine_LDADD = $(UNIT_LDADD)
 tests_unit_test_seccomp_lists_SOURCES = tests/unit/test_seccomp_lists.c tests/unit/filtered.c
 tests_unit_test_seccomp_lists_LDADD = $(UNIT_LDADD) $(SECCOMP_LIBS)
 tests_unit_test_tls_pairs_LDADD = $(TLS_PROXY_LDADD) $(UNIT_LDADD)
+tests_unit_test_tree_LDADD = $(UNIT_LDADD)
 
 EXTRA_DIST += tests/unit/filtered.h tests/unit/generated.h tests/unit/test_profile.h
