@@ -5,6 +5,20 @@
 #include "runtime/runtime.h"
 #include "sys/helper.h"
 
+static int receive_request(struct sandbox_request *request, int *fds, struct error *err)
+{
+	_cleanup_(message_close) struct message message = MESSAGE_INIT;
+
+	TRY(helper_receive("agentbox", NULL, NULL, NULL, 0, err));
+	TRY(channel_receive(HELPER_CHANNEL, &message, err));
+	while (message.type == SANDBOX_DESCRIPTOR && (unsigned)message.value < SANDBOX_FD_COUNT) {
+		fds[message.value] = fd_take(&message.fd);
+		TRY(channel_receive(HELPER_CHANNEL, &message, err));
+	}
+	TRY(message_check(&message, SANDBOX_REQUEST, err));
+	return document_from_fd(message.fd, "a sandbox's request", &sandbox_request_schema, request, err);
+}
+
 /* The container inherits ours. We log through another descriptor, so these carry only the command's bytes. */
 static int take_streams(int *fds, struct error *err)
 {
@@ -23,10 +37,10 @@ static int build(struct error *err)
 	_cleanup_(helpers_close) struct helpers helpers = HELPERS_INIT;
 	_cleanup_(child_close) struct child init = CHILD_INIT;
 	struct sandbox_request sandbox = { 0 };
-	int fds[SANDBOX_FD_COUNT];
+	int fds[] = { [0 ... SANDBOX_FD_COUNT - 1] = -1 };
 	struct profile profile;
 
-	TRY(helper_receive("agentbox", &sandbox_request_schema, &sandbox, fds, SANDBOX_FD_COUNT, err));
+	TRY(receive_request(&sandbox, fds, err));
 	log_adopt(&sandbox.log, fds[SANDBOX_FD_LOG]);
 	TRY(take_streams(fds, err));
 	TRY(host_adopt_session_variables(sandbox.environment, err));

@@ -34,8 +34,12 @@ enum sandbox_descriptor {
 	SANDBOX_FD_COUNT,
 };
 
-/* From the runtime, which then exits. */
 enum sandbox_message {
+	/* To the runtime. It is started without them, so that it loads while its request is being made. */
+	SANDBOX_DESCRIPTOR = 8, /* fd; value: an enum sandbox_descriptor */
+	SANDBOX_REQUEST = 9,    /* fd: the request, as a file in memory; after the descriptors */
+
+	/* From the runtime, which then exits. */
 	SANDBOX_TERMINAL = 10, /* fd: the pty's master; only if the config asks for one */
 	SANDBOX_BUILT = 11,    /* fd: a pidfd for the monitor, which now takes MONITOR_RUN */
 };

@@ -107,9 +107,9 @@ static int become_helper(void *argument)
 
 int helper_start(const struct helper_call *call, struct task *helper, int *channel, struct error *err)
 {
-	_cleanup_close_ int request = document_to_fd(call->schema, call->request), ours = -1, theirs = -1;
+	_cleanup_close_ int request = -1, ours = -1, theirs = -1;
 
-	if (request < 0)
+	if (call->schema && (request = document_to_fd(call->schema, call->request)) < 0)
 		return fail_code(err, request, "cannot write the request for %s", call->name);
 	TRY(channel_make(&ours, &theirs, err));
 
@@ -131,7 +131,7 @@ int helper_await(const char *name, int channel, struct error *err)
 int helper_receive(const char *name, const struct schema *schema, void *request, int *fds, size_t fd_count,
 		   struct error *err)
 {
-	_cleanup_close_ int file = HELPER_REQUEST;
+	_cleanup_close_ int file = schema ? HELPER_REQUEST : -1;
 
 	if (fcntl(HELPER_CHANNEL, F_SETFD, FD_CLOEXEC) < 0) {
 		log_error("%s is started by agentbox itself, and not by hand", name);
@@ -147,7 +147,7 @@ int helper_receive(const char *name, const struct schema *schema, void *request,
 	}
 	prctl(PR_SET_NAME, name, 0, 0, 0);
 	signal(SIGPIPE, SIG_IGN);
-	return document_from_fd(file, "a helper's request", schema, request, err);
+	return schema ? document_from_fd(file, "a helper's request", schema, request, err) : 0;
 }
 
 int helper_give_up(const struct error *failure)

@@ -16,10 +16,10 @@ enum {
 #define HELPER_MAX_FDS 12
 
 struct helper_call {
-	int program;       /* from helper_open */
-	const char *name;  /* for messages, and as `ps` shows it */
-	const char *label; /* its only argument, or NULL */
-	const struct schema *schema;
+	int program;                 /* from helper_open */
+	const char *name;            /* for messages, and as `ps` shows it */
+	const char *label;           /* its only argument, or NULL */
+	const struct schema *schema; /* NULL if it gets no request, or gets it through the channel */
 	const void *request;
 	const int *fds; /* -1 for those that it does not get */
 	size_t fd_count;

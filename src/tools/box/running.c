@@ -211,7 +211,8 @@ static int build_container(const struct box *box, const struct globals *globals,
 	if (null < 0 || (unlinkat(box->dir, CONTAINER_LINK, 0) < 0 && errno != ENOENT) ||
 	    symlinkat(text_format("%s/%s", request.state_root, request.id), box->dir, CONTAINER_LINK) < 0)
 		return fail_errno(err, "cannot write to %s", box_path(box));
-	TRY(build_start(&build, &request, fds, err));
+	TRY(build_start(&build, err));
+	TRY(build_order(&build, &request, fds, err));
 
 	int result = build_await(&build, &terminal, &monitor_pidfd, err);
 	struct error ignored;

@@ -18,13 +18,38 @@ static int open_builder(const struct build *build, int *program, struct error *e
 	return helper_open_for(build->runtime, "builder", program, err);
 }
 
-int build_start(struct build *build, struct sandbox_request *request, int fds[SANDBOX_FD_COUNT],
+int build_start(struct build *build, struct error *err)
+{
+	_cleanup_close_ int program = -1;
+
+	TRY(open_builder(build, &program, err));
+
+	struct helper_call call = { .program = program,
+				    .name = "agentbox",
+				    .label = SANDBOX_BUILDER_ARGUMENT };
+
+	TRY(helper_start(&call, &build->task, &build->channel, err));
+	task_move_to_other_cpu(build->task.pid);
+	return 0;
+}
+
+static int post_request(int channel, const struct sandbox_request *request, const int *fds)
+{
+	_cleanup_close_ int document = document_to_fd(&sandbox_request_schema, request);
+
+	TRY(document);
+	for (int i = 0; i < SANDBOX_FD_COUNT; i++)
+		if (fds[i] >= 0)
+			TRY(channel_post(channel, SANDBOX_DESCRIPTOR, i, fds[i]));
+	return channel_post(channel, SANDBOX_REQUEST, 0, document);
+}
+
+int build_order(struct build *build, struct sandbox_request *request, int fds[SANDBOX_FD_COUNT],
 		struct error *err)
 {
 	oci_strings for_proxy = build->profile->settings.proxy ? proxy_variables() : (oci_strings){ 0 };
-	_cleanup_close_ int program = -1, secret_files = -1;
+	_cleanup_close_ int secret_files = -1;
 
-	TRY(open_builder(build, &program, err));
 	if (request->layout.secrets.count > 0)
 		TRY(secrets_open(request->layout.secrets, &secret_files, err));
 	fds[SANDBOX_FD_SECRETS] = secret_files;
@@ -35,17 +60,13 @@ int build_start(struct build *build, struct sandbox_request *request, int fds[SA
 		LIST_APPEND(request->environment, *variable);
 	fds[SANDBOX_FD_LOG] = log_describe(&request->log);
 
-	struct helper_call call = {
-		.program = program,
-		.name = "agentbox",
-		.label = SANDBOX_BUILDER_ARGUMENT,
-		.schema = &sandbox_request_schema,
-		.request = request,
-		.fds = fds,
-		.fd_count = SANDBOX_FD_COUNT,
-	};
+	int result = post_request(build->channel, request, fds);
 
-	return helper_start(&call, &build->task, &build->channel, err);
+	/* If the runtime has gone, build_await tells why. */
+	if (result < 0 && !channel_was_closed(result))
+		return fail_code(err, result, "cannot send the runtime its request");
+	build->is_ordered = true;
+	return 0;
 }
 
 /* Without the profile, the kernel denies the user namespace, or whichever step first uses a capability. */
@@ -81,5 +102,7 @@ int build_await(const struct build *build, int *terminal, int *monitor_pidfd, st
 void build_close(struct build *build)
 {
 	fd_close(&build->channel);
+	if (!build->is_ordered)
+		task_end(&build->task);
 	task_close(&build->task);
 }

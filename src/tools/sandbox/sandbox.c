@@ -37,7 +37,6 @@ static int describe(const struct sandbox_options *options, struct sandbox_config
 {
 	const char *tag;
 
-	TRY(sandbox_check_ready(options->state_root, options->profile, err));
 	TRY(random_tag(&tag, err));
 	TRY(sandbox_config_make(options, made, err));
 	*request = (struct sandbox_request){
@@ -51,8 +50,8 @@ static int describe(const struct sandbox_options *options, struct sandbox_config
 	return 0;
 }
 
-static int start_builder(const struct sandbox_options *options, struct sandbox_request *request,
-			 struct session *session, struct build *build, struct error *err)
+static int order_build(const struct sandbox_options *options, struct sandbox_request *request,
+		       struct session *session, struct build *build, struct error *err)
 {
 	_cleanup_close_ int monitors_end = -1, out = -1, errors = -1, self = sys_pidfd_open(getpid());
 
@@ -75,7 +74,7 @@ static int start_builder(const struct sandbox_options *options, struct sandbox_r
 		[SANDBOX_FD_BOX] = -1,
 	};
 
-	return build_start(build, request, fds, err);
+	return build_order(build, request, fds, err);
 }
 
 static int start_command(const struct session *session, struct error *err)
@@ -159,11 +158,13 @@ static int run(const struct sandbox_options *options, struct sandbox_config *mad
 	int64_t began = monotonic_us();
 
 	session.capture = &result->capture;
+	TRY(sandbox_check_ready(options->state_root, options->profile, err));
+	TRY(build_start(&build, err));
 	TRY(describe(options, made, &request, err));
 	TRY(stdin_forwarder_begin(&session.input, err));
 	TRY(session_watch_caller(&session, err));
 	TRY(foreground_take_signals(true, &session.signals, err));
-	TRY(start_builder(options, &request, &session, &build, err));
+	TRY(order_build(options, &request, &session, &build, err));
 	warn_of_surprises(options, &session, made, result);
 	remove_abandoned(options->state_root);
 
