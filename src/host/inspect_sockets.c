@@ -40,64 +40,79 @@ static const char *const scattered_sockets[] = {
 	"/var/snap/microk8s/common/run/containerd.sock",
 };
 
-static const struct socket_place *place_at(socket_places *places, const char *path, const char *socket)
+int shortage_only(int result)
+{
+	return result == -ENOMEM || result == -EMFILE || result == -ENFILE ? result : 0;
+}
+
+/* Returns whether it exists. */
+static int add_place(socket_places *places, const char *path, const char *socket)
 {
 	struct socket_place added = { .path = path, .socket = socket };
 	struct stat status;
 
 	FOR_EACH (place, *places)
 		if (text_equal(place->path, path))
-			return place;
+			return place->id.inode != 0;
 	if (stat(path, &status) == 0)
 		added.id = (struct file_id){ .device = status.st_dev, .inode = status.st_ino };
+	else
+		TRY(shortage_only(negative_errno()));
 	LIST_APPEND(*places, added);
-	return &places->items[places->count - 1];
+	return added.id.inode != 0;
 }
 
-static void add_way_to(socket_places *places, const char *socket)
+static int add_way_to(socket_places *places, const char *socket)
 {
-	for (const char *slash = socket; (slash = strchr(slash + 1, '/'));)
-		if (place_at(places, text_copy_part(socket, (size_t)(slash - socket)), socket)->id.inode == 0)
-			return;
-	place_at(places, socket, socket);
+	int exists = 1;
+
+	for (const char *end = socket; *end && exists > 0;) {
+		end = strchrnul(end + 1, '/');
+		exists = add_place(places, text_copy_part(socket, (size_t)(end - socket)), socket);
+	}
+	return exists < 0 ? exists : 0;
 }
 
-static void add_if_present(socket_places *places, const char *socket)
+static int add_if_present(socket_places *places, const char *socket)
 {
 	const char *real = access(socket, F_OK) == 0 ? path_real(socket) : NULL;
 
-	if (real)
-		add_way_to(places, real);
+	return real ? add_way_to(places, real) : shortage_only(negative_errno());
 }
 
-socket_places inspect_socket_places(void)
+int inspect_socket_places(socket_places *places)
 {
 	const char *own = getenv("XDG_RUNTIME_DIR");
-	socket_places places = { 0 };
 	oci_strings users = { 0 };
 
 	FOR_EACH_IN_ARRAY (socket, system_sockets)
-		add_way_to(&places, *socket);
+		TRY(add_way_to(places, *socket));
 	FOR_EACH_IN_ARRAY (socket, scattered_sockets)
-		add_if_present(&places, *socket);
-	if (directory_list(AT_FDCWD, "/run/user", &users) == 0)
-		place_at(&places, "/run/user", "/run/user/UID/bus");
+		TRY(add_if_present(places, *socket));
+
+	int listed = directory_list(AT_FDCWD, "/run/user", &users);
+
+	TRY(listed < 0 ? shortage_only(listed) : add_place(places, "/run/user", "/run/user/UID/bus"));
 	FOR_EACH_IN_ARRAY (socket, user_sockets) {
 		FOR_EACH (user, users)
-			add_way_to(&places, text_format("/run/user/%s/%s", *user, *socket));
+			TRY(add_way_to(places, text_format("/run/user/%s/%s", *user, *socket)));
 		if (text_after(own, "/") && !text_after(own, "/run/user/"))
-			add_if_present(&places, text_format("%s/%s", own, *socket));
+			TRY(add_if_present(places, text_format("%s/%s", own, *socket)));
 	}
-	return places;
+	return 0;
 }
 
-const char *inspect_socket_in(int directory)
+int inspect_socket_in(int directory, const char **found)
 {
 	static const char *const names[] = { "containerd.sock", "crio.sock", "docker.sock", "podman.sock" };
 	struct stat status;
 
-	FOR_EACH_IN_ARRAY (name, names)
-		if (fstatat(directory, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISSOCK(status.st_mode))
-			return *name;
-	return NULL;
+	*found = NULL;
+	FOR_EACH_IN_ARRAY (name, names) {
+		if (fstatat(directory, *name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+			TRY(shortage_only(negative_errno()));
+		else if (S_ISSOCK(status.st_mode) && !*found)
+			*found = *name;
+	}
+	return 0;
 }

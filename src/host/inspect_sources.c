@@ -76,25 +76,23 @@ static int examine(int dir, const char *path, struct statx *status, struct file_
 	return 0;
 }
 
-static struct file_id known_inode(const char *path)
+static int find_known_inodes(struct host_cache *host)
 {
-	struct file_id id = { 0 };
 	struct statx status;
 
-	examine(AT_FDCWD, path, &status, &id);
-	return id;
+	if (host->has_known_inodes)
+		return 0;
+	TRY(examine(AT_FDCWD, "/", &status, &host->root));
+	TRY(shortage_only(examine(AT_FDCWD, "/dev", &status, &host->dev)));
+	TRY(shortage_only(examine(AT_FDCWD, "/sys/fs/cgroup", &status, &host->cgroups)));
+	TRY(inspect_socket_places(&host->sockets));
+	host->has_known_inodes = true;
+	return 0;
 }
 
-static void classify_by_identity(struct host_cache *host, struct file_id id, bool directory,
+static void classify_by_identity(const struct host_cache *host, struct file_id id, bool directory,
 				 struct host_file *file)
 {
-	if (!host->has_known_inodes) {
-		host->root = known_inode("/");
-		host->dev = known_inode("/dev");
-		host->cgroups = known_inode("/sys/fs/cgroup");
-		host->sockets = inspect_socket_places();
-		host->has_known_inodes = true;
-	}
 	if (file_id_equal(id, host->root)) {
 		file->kind = HOST_FILE_ROOT;
 	} else if (file_id_equal(id, host->dev) ||
@@ -168,14 +166,17 @@ static int inspect_below(struct host_cache *host, struct source_facts *source, s
 			kernel_filesystem(host->mounts.items[i].value, 0);
 		struct host_file file = { .path = host->mounts.items[i].key };
 		struct statx status;
-		struct file_id id;
+		struct file_id id = { 0 };
+		int result = filesystem ? 0 : examine(AT_FDCWD, file.path, &status, &id);
 
+		if (shortage_only(result) < 0)
+			return fail_code(err, result, "cannot examine %s", file.path);
 		source->has_mounts_below = true;
 		if (filesystem)
 			file = (struct host_file){ .path = file.path,
 						   .kind = filesystem->kind,
 						   .detail = filesystem->name };
-		else if (examine(AT_FDCWD, file.path, &status, &id) == 0)
+		else if (result == 0)
 			classify_by_identity(host, id, S_ISDIR(status.stx_mode), &file);
 		if (file.kind != HOST_FILE_ORDINARY)
 			LIST_APPEND(source->below, file);
@@ -183,19 +184,20 @@ static int inspect_below(struct host_cache *host, struct source_facts *source, s
 	return 0;
 }
 
-static void classify_directory(struct host_cache *host, int fd, struct source_facts *source)
+static int classify_directory(struct host_cache *host, int fd, struct source_facts *source)
 {
 	struct host_file *file = &source->file;
+	const char *socket = NULL;
 
 	classify_by_identity(host, source->id, true, file);
-
-	const char *socket = file->kind == HOST_FILE_ORDINARY ? inspect_socket_in(fd) : NULL;
-
+	if (file->kind == HOST_FILE_ORDINARY)
+		TRY(inspect_socket_in(fd, &socket));
 	if (socket)
 		*file = (struct host_file){ .path = file->path,
 					    .kind = HOST_FILE_SOCKET_DIRECTORY,
 					    .detail = text_format("%s/%s", file->path, socket),
 					    .by_name = true };
+	return 0;
 }
 
 static int classify(struct host_cache *host, const char *path, bool nofollow, struct source_facts *source)
@@ -212,6 +214,8 @@ static int classify(struct host_cache *host, const char *path, bool nofollow, st
 	source->is_directory = S_ISDIR(status.st_mode);
 	source->uid = status.st_uid;
 	source->gid = status.st_gid;
+	if (source->is_directory)
+		TRY(find_known_inodes(host));
 
 	const struct kernel_filesystem *kernel = kernel_filesystem(NULL, (uint32_t)filesystem.f_type);
 
@@ -228,7 +232,7 @@ static int classify(struct host_cache *host, const char *path, bool nofollow, st
 					    .kind = kernel->kind,
 					    .detail = kernel->name };
 	} else if (S_ISDIR(status.st_mode)) {
-		classify_directory(host, fd, source);
+		return classify_directory(host, fd, source);
 	}
 	return 0;
 }

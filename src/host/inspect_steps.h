@@ -27,6 +27,13 @@ struct socket_place {
 };
 typedef OCI_LIST(struct socket_place) socket_places;
 
-socket_places inspect_socket_places(void);
+/*
+ * `result` if a lookup failed for want of memory or descriptors, and otherwise 0. Any user can cause the
+ * other errors, with a link or a dead mount, and so could stop everybody's containers.
+ */
+int shortage_only(int result);
+
+/* These two return a bare negative errno if they could not look. */
+_must_check_ int inspect_socket_places(socket_places *places);
 /* The name of an engine's socket that lies in the directory itself, wherever that is; or NULL. */
-const char *inspect_socket_in(int directory);
+_must_check_ int inspect_socket_in(int directory, const char **found);

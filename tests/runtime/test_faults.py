@@ -6,11 +6,13 @@ The workload then runs within the same bounds as without the fault, or not at al
 import itertools
 import os
 import random
+import stat
 
 import pytest
 
 from stress import INSTRUMENTED, LONG
 from stress.lifecycle import Life, SandboxLife
+from stress.tracing import Trace
 
 pytestmark = [pytest.mark.root, pytest.mark.agentbox]
 
@@ -117,6 +119,23 @@ def test_a_fault_at_each_call_of_a_sandbox(hardened, bundle, setting, kind):
     processes = 5 + 2 * ("user" in sound.seen["own namespaces"]) + 2 * (setting is with_gateway)
     assert len({point.process for point in sound.trace.points()}) == processes
     strike_each(sound, kind, lambda point: SandboxLife(runtime, kind, point), 4 * SAMPLE)
+
+
+@pytest.mark.isolated
+@pytest.mark.parametrize("source", ["/dev", "/run", "a socket's directory", "a mount of /run"])
+def test_a_failed_lookup_lets_no_refused_volume_in(hardened, bundle, workspace, source):
+    volume = workspace.directory()
+    if source == "a socket's directory":
+        os.mknod(volume / "docker.sock", stat.S_IFSOCK)
+    elif source == "a mount of /run":
+        workspace.mount(volume / "inner", "--bind", "/run")
+    bundle.bind(source if source.startswith("/") else volume, "/data", "ro")
+    sound = Trace(hardened)
+    assert '"allow-mounts"' in sound.runtime.refusal(bundle)
+    lookups = [point for point in without_loader(sound.points()) if point.name in ("newfstatat", "statx")]
+    assert len(lookups) > 10
+    for point in lookups:
+        assert Trace(hardened, "fail", point).runtime.try_create(bundle).code != 0, point
 
 
 def strike_each(sound, kind, new_life, sample=SAMPLE):

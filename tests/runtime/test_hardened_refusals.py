@@ -118,6 +118,14 @@ def test_the_directory_where_engines_listen(refused, bundle):
     refused(bundle.bind("/run", "/data", "ro"), "/run", '"allow-mounts"')
 
 
+@pytest.mark.root
+def test_a_users_broken_socket_stops_no_container(hardened, bundle, workspace):
+    own = workspace.directory()
+    (own / "bus").symlink_to("x" * 300)
+    bundle.bind(workspace.directory(file=""), "/data").command("ls", "/data")
+    assert hardened.using(env={**hardened.env, "XDG_RUNTIME_DIR": str(own)}).run(bundle).ok() == "file\n"
+
+
 def test_no_pivot(refused, bundle):
     refused(bundle, "--no-pivot", flags=("--no-pivot",))
 

@@ -263,6 +263,13 @@ def test_hide_says_when_nothing_matches(sandbox, with_secrets, hidden):
     Sandbox(sandbox.runtime.with_settings({"hide": [hidden]}))("true").ok()
 
 
+def test_hide_refuses_a_match_that_is_too_long_to_cover(sandbox, workspace):
+    directory, name = workspace.directory(), "x" * 250
+    script = f"for level in $(seq 17); do mkdir {name} && cd -P {name}; done; : >.env"
+    subprocess.run(["bash", "-ec", script], cwd=directory, check=True)
+    assert "name too long" in sandbox("-w", ".", "--hide", "*/" * 17 + ".env", "true", cwd=directory).error()
+
+
 def test_hide_refuses_a_pattern_that_it_would_only_half_follow(sandbox, with_secrets):
     assert "list each depth" in sandbox("-w", ".", "--hide", "**/.env", "true", cwd=with_secrets).error()
 

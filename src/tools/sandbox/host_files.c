@@ -93,7 +93,12 @@ const char *host_home(void)
 
 bool host_directory_holds_home(const char *real)
 {
-	return path_within(path_real(host_home()) ?: "/", real ?: "/");
+	const char *home = path_real(host_home());
+
+	/* If we cannot tell where it is, it may be anywhere. */
+	if (!home && !path_is_absent(negative_errno()))
+		return true;
+	return path_within(home ?: "/", real ?: "/");
 }
 
 oci_strings host_search_path(void)
