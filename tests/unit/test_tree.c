@@ -20,6 +20,7 @@ static struct {
 } meddler;
 
 /* Takes the place of the C library's, to give the meddler its turn. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): its names are reserved */
 int unlinkat(int dir, const char *name, int flags)
 {
 	bool its_turn = text_equal(name, meddler.directory);
