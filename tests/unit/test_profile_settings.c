@@ -27,6 +27,8 @@ static void values_have_one_canonical_spelling(void **state)
 		{ "scratch-exec", "no", "false" },
 		{ "capabilities", "chown, CAP_kill,CHOWN,", "CAP_CHOWN,CAP_KILL" },
 		{ "capabilities", "", "none" },
+		{ "capabilities", "none, ", "none" },
+		{ "capabilities", "NONE,none", "none" },
 		{ "allow-mounts", "/a//b/,/c d", "/a/b,/c d" },
 		{ "overridable", "agentbox.pids", "pids" },
 	};

@@ -151,16 +151,26 @@ static bool user_differs(const struct setting *setting, const void *value, const
 	return a->set != b->set || a->uid != b->uid || a->gid != b->gid;
 }
 
+static bool says_nothing(oci_strings items)
+{
+	FOR_EACH (item, items)
+		if (*text_trim(*item) && strcasecmp(text_trim(*item), "none") != 0)
+			return false;
+	return true;
+}
+
 static int read_items(const struct setting *setting, oci_strings items, void *value, struct error *err)
 {
 	oci_strings list = { 0 };
 
 	if (items.count > MAX_LIST_ITEMS)
 		return fail(err, E2BIG, "more than the limit of %d items", MAX_LIST_ITEMS);
+	if (says_nothing(items))
+		items.count = 0;
 	FOR_EACH (written, items) {
 		const char *item = text_trim(*written);
 
-		if (!*item || (items.count == 1 && strcasecmp(item, "none") == 0))
+		if (!*item)
 			continue;
 		TRY(setting->read_item(&item, err));
 		if (!strings_contain(list, item))
